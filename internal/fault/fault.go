@@ -1,0 +1,57 @@
+// Package fault holds the errors that every layer may return and that package
+// lci hands to programs.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds of failure that programs test for with errors.Is.
+var (
+	ErrInvalid   = errors.New("invalid argument")
+	ErrTruncated = errors.New("message truncated")
+	ErrRegion    = errors.New("bad region access")
+	ErrMismatch  = errors.New("ranks disagree on a collective")
+	ErrClosed    = errors.New("closed")
+)
+
+// Why a peer is gone. A PeerError's cause wraps one of these, or is the error
+// that broke the link.
+var (
+	ErrPeerClosed = errors.New("has closed")
+	ErrPeerDied   = errors.New("has died")
+)
+
+// PeerError reports that a peer died, closed or cannot be reached.
+type PeerError struct {
+	Rank  int   // in the world group
+	Cause error // reads as a sentence after "rank 3"
+}
+
+func (e *PeerError) Error() string {
+	if e.Cause == nil {
+		return fmt.Sprintf("rank %d is gone", e.Rank)
+	}
+	return fmt.Sprintf("rank %d %v", e.Rank, e.Cause)
+}
+
+// Unwrap returns the cause.
+func (e *PeerError) Unwrap() error { return e.Cause }
+
+// Newf returns an error that is kind for errors.Is, and reads as the formatted
+// text alone.
+func Newf(kind error, format string, args ...any) error {
+	return &detailed{kind, fmt.Sprintf(format, args...)}
+}
+
+// Invalidf is Newf for ErrInvalid.
+func Invalidf(format string, args ...any) error { return Newf(ErrInvalid, format, args...) }
+
+type detailed struct {
+	kind error
+	text string
+}
+
+func (e *detailed) Error() string { return e.text }
+func (e *detailed) Unwrap() error { return e.kind }

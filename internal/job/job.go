@@ -1,0 +1,44 @@
+// Package job is a process's membership of a parallel job: who the other ranks
+// are, and news of their coming and going. It carries no messages.
+package job
+
+import (
+	"context"
+	"net/netip"
+)
+
+// Job is one rank's view of its job. It lasts as long as the process, through
+// any number of runtimes, and is safe for concurrent use.
+type Job interface {
+	// Info describes the job. Callers do not change it.
+	Info() *Info
+	// NextRuntime counts calls from 0, which numbers runtimes alike on all ranks.
+	NextRuntime() int
+	// Join enters the session of that name, which every rank joins once, and
+	// returns each rank's card, of at most MaxCard bytes, when all have joined.
+	// It fails with a *fault.PeerError if a rank is gone without having
+	// joined, and with an error that names the missing ranks when ctx ends.
+	//
+	// Until leave is called, left is called once for each other rank that
+	// leaves the session or dies, perhaps before Join returns. The cause wraps
+	// fault.ErrPeerClosed if that rank called leave, even if its process has
+	// ended since. left must not block.
+	//
+	// Once leave returns, the news gets out even if the process exits at once.
+	Join(ctx context.Context, name string, card []byte, left func(rank int, cause error)) (cards [][]byte, leave func(), err error)
+	// Abort ends every rank of the job with that exit code. It does not return.
+	Abort(code int, reason string)
+}
+
+// MaxCard is the longest card that Join accepts.
+const MaxCard = 256
+
+// Info is what is fixed about a job.
+type Info struct {
+	Rank, Size int
+	Launcher   string         // how the ranks found each other, for people to read
+	Hosts      []int          // by rank, numbered from 0 in order of appearance; equal if they reach each other's Unix sockets
+	Secret     []byte         // shared by the ranks and by nobody else
+	Listen     netip.Addr     // where this rank's TCP listeners bind: loopback in a job on one host
+	IPs        [][]netip.Addr // by rank: where this rank should dial it, most promising first
+}

@@ -1,0 +1,132 @@
+// Package link is the contract between a device and the carriers that move
+// its frames: shared memory, TCP, and the in-memory one for tests.
+//
+// A device calls its carriers and their links under its own lock, so they need
+// none for those calls. No call blocks, unless it says so. A carrier's own
+// goroutines (dials, handshakes, hang-ups, doorbells) leave their news for the
+// next Poll and call Config.Wake.
+package link
+
+import (
+	"log/slog"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/golci/golci/internal/wire"
+)
+
+// Config is what a carrier is opened with.
+type Config struct {
+	Rank, Size int
+	Neighbours int    // the ranks on this host, this one included
+	Secret     []byte // the job's; every connection proves it
+	Name       string // the same on the devices that talk to each other, and on no others
+
+	// Wake makes the device Poll soon. Any goroutine may call it at any time.
+	Wake func()
+	// Export returns a descriptor of the allocated region with that key, for
+	// the caller to close, or nil. Any goroutine may call it.
+	Export func(key uint64) *os.File
+
+	RingSize    int           // payload bytes in each shared-memory ring; 0 lets the carrier choose
+	SingleCopy  bool          // whether cross-memory system calls may be used
+	Listen      netip.Addr    // where TCP listens
+	PeerTimeout time.Duration // how long a silent host is waited for
+	Log         *slog.Logger  // never nil
+}
+
+// Peer is how to reach one rank's carrier.
+type Peer struct {
+	Rank    int
+	Address []byte       // its carrier's Address
+	IPs     []netip.Addr // of its host, most promising first
+}
+
+// Carrier moves one device's frames to and from some of its peers.
+type Carrier interface {
+	// Address is what peers need in order to reach this carrier.
+	Address() []byte
+	// Link returns the link to a peer, which costs next to nothing until its
+	// first use connects it. It is called once for each peer that this carrier
+	// serves, before the first Poll. Peers may connect before that.
+	Link(p Peer) Link
+	// Poll writes what links have buffered, hands a bounded amount of what has
+	// arrived to r, and reports whether anything moved. When idle it allocates
+	// nothing, and costs no more as quiet peers are added.
+	Poll(r Receiver) bool
+	// Flush writes what links have buffered, as far as there is room, and
+	// reports whether some is left.
+	Flush() (left bool)
+	// Arm asks for a Wake when a frame arrives, or when a link that has refused
+	// a frame or has bytes buffered gains room. It returns false if that may
+	// have happened already. Either way, Disarm follows before the next Poll;
+	// links may be sent on in between.
+	Arm() bool
+	// Disarm ends Arm. A late Wake is harmless.
+	Disarm()
+	// Drop hands r all that has arrived from a peer, and cuts its link for
+	// good. It is never called from inside Poll, and does not call r.Down.
+	Drop(peer int, r Receiver)
+	// Close releases every goroutine, descriptor and mapping. It may block
+	// briefly, but never waits for a peer.
+	Close() error
+}
+
+// Link sends frames to one peer, where they arrive in order. It keeps no
+// reference to a payload. A link that is not yet connected has no room, so a
+// frame that was taken needs nothing more from a handshake. A link that is
+// broken has no room either, until Receiver.Down reports it.
+type Link interface {
+	// Send takes a whole frame, of at most Traits().Eager + wire.MaxBody
+	// bytes, or returns false if there is no room. It may be called from a
+	// Receiver's methods.
+	Send(h wire.Header, payload []byte) bool
+	// SendBulk takes the first n bytes of a bulk frame's payload, which is not
+	// empty. It takes little enough for other frames to get through beside a
+	// long transfer, and 0 if there is no room.
+	SendBulk(h wire.Header, payload []byte) (n int)
+	// Traits are fixed for the life of the link.
+	Traits() Traits
+}
+
+// Traits are what the layer above picks protocols by.
+type Traits struct {
+	Name     string // "shm", "tcp", "mem" or "self"
+	Eager    int    // the longest message worth one frame; at least wire.MinEager
+	Buffered bool   // whether frames may wait for Flush or Poll
+	Memory   Memory // nil unless the peer is on this host
+}
+
+// Memory reaches into the address space of a peer on this host.
+type Memory interface {
+	// Read fills dst from the peer's addr. It returns false, with dst in any
+	// state, if the system refuses, if the peer is not proven to be the process
+	// that would be read, or if the peer called Revoke before the copy ended.
+	Read(dst []byte, addr uint64) bool
+	// Write is the mirror of Read. It does not start after Revoke.
+	Write(addr uint64, src []byte) bool
+	// Revoke withdraws every address that this rank has given the peer.
+	Revoke()
+	// Import fetches what the peer's Config.Export returns for key; nil, nil if
+	// it has no such region. It blocks until the peer answers or either carrier
+	// closes, and any goroutine may call it, without the device's lock.
+	Import(key uint64) (*os.File, error)
+}
+
+// Receiver takes what Poll and Drop find.
+type Receiver interface {
+	// Frame delivers a frame, or a piece of a bulk one. The payload is lent
+	// until it returns. A false result says that the poller has what it was
+	// waiting for: the carrier may leave the remaining frames for the next Poll.
+	Frame(peer int, h wire.Header, payload []byte) (more bool)
+	// Window returns where the next n bytes of a bulk frame belong, or as many
+	// of them as are contiguous, or nil. A carrier may read into the window and
+	// pass the part it filled to Frame, which then copies nothing. The window
+	// is void after any other call on the Receiver, and when Poll returns.
+	Window(peer int, h wire.Header, n int) []byte
+	// Down reports, once, and after its last frame, that a peer's link has
+	// ended. The cause reads as a sentence after "rank 3", and wraps
+	// fault.ErrPeerDied if the peer hung up or no longer listens.
+	Down(peer int, cause error)
+}

@@ -1,0 +1,76 @@
+package schedule
+
+// Spec says which collective to run. Equal specs without counts have equal
+// schedules, so a device keeps the last one.
+type Spec struct {
+	Kind      Kind
+	Algorithm Algorithm
+	Uneven    bool // blocks differ in length, as Counts says; Size is then 0
+	InPlace   bool // SendBuf is RecvBuf, or one is this rank's own block of the other; ranks may differ in this
+	Ordered   bool // the operator is the user's, and must be applied in rank order
+	Root      int
+	Size      int // bytes: one rank's block, or the whole of a broadcast, Reduce, AllReduce or scan
+	Elem      int // bytes in an element of a reduction
+}
+
+// Counts are the bytes that this rank sends to, and receives from, each rank
+// in an uneven collective. Blocks lie back to back in rank order. A rank that
+// sends or receives only its own block, not knowing the others', has that
+// length in Own.
+type Counts struct {
+	Send, Recv []int
+	Own        int
+}
+
+// Kind names a collective.
+type Kind uint8
+
+// The collectives.
+const (
+	Barrier Kind = iota + 1
+	Broadcast
+	Gather
+	Scatter
+	AllGather
+	AllToAll
+	ReduceToRoot
+	AllReduce
+	ReduceScatter
+	Scan
+	ExScan
+)
+
+var kindNames = [...]string{"", "barrier", "broadcast", "gather", "scatter", "allgather", "alltoall",
+	"reduce", "allreduce", "reduce-scatter", "scan", "exscan"}
+
+func (k Kind) String() string { return name(kindNames[:], int(k)) }
+
+// Rooted reports whether the collective has a root.
+func (k Kind) Rooted() bool {
+	return k == Broadcast || k == Gather || k == Scatter || k == ReduceToRoot
+}
+
+// Algorithm names a way to run a collective.
+type Algorithm uint8
+
+// The algorithms. Package collective says which collectives have which.
+const (
+	Auto         Algorithm = iota
+	Direct                 // every block goes straight from its source to its destination
+	Tree                   // a binomial tree
+	Doubling               // log P rounds at doubling distances: recursive doubling, dissemination or Bruck
+	Ring                   // P-1 rounds between neighbours, or pairwise
+	Halving                // scatter or reduce-scatter by halves, then gather the pieces
+	Hierarchical           // within each host, and once between hosts
+)
+
+var algorithmNames = [...]string{"auto", "direct", "tree", "doubling", "ring", "halving", "hierarchical"}
+
+func (a Algorithm) String() string { return name(algorithmNames[:], int(a)) }
+
+func name(names []string, i int) string {
+	if i < len(names) {
+		return names[i]
+	}
+	return "unknown"
+}
