@@ -1,0 +1,138 @@
+package collective
+
+import (
+	"slices"
+
+	"github.com/golci/golci/internal/schedule"
+)
+
+var algorithms = [...][]schedule.Algorithm{
+	schedule.Barrier:       {schedule.Direct, schedule.Tree, schedule.Doubling, schedule.Hierarchical},
+	schedule.Broadcast:     {schedule.Direct, schedule.Tree, schedule.Halving, schedule.Hierarchical},
+	schedule.Gather:        {schedule.Direct, schedule.Tree},
+	schedule.Scatter:       {schedule.Direct, schedule.Tree},
+	schedule.AllGather:     {schedule.Direct, schedule.Doubling, schedule.Ring, schedule.Hierarchical},
+	schedule.AllToAll:      {schedule.Direct, schedule.Doubling, schedule.Ring},
+	schedule.ReduceToRoot:  {schedule.Tree, schedule.Halving},
+	schedule.AllReduce:     {schedule.Direct, schedule.Tree, schedule.Doubling, schedule.Ring, schedule.Halving, schedule.Hierarchical},
+	schedule.ReduceScatter: {schedule.Direct, schedule.Doubling, schedule.Ring},
+	schedule.Scan:          {schedule.Doubling, schedule.Ring},
+	schedule.ExScan:        {schedule.Doubling, schedule.Ring},
+}
+
+// Algorithms returns those that may be asked of a collective besides Auto, which
+// always may. The slice is shared: do not change it.
+func Algorithms(kind schedule.Kind) []schedule.Algorithm {
+	if int(kind) >= len(algorithms) {
+		return nil
+	}
+	return algorithms[kind]
+}
+
+// choose settles the algorithm from what every rank knows alike. bytes is
+// spec.Size, or for an allgather the sum of all blocks.
+func choose(m *schedule.Members, spec *schedule.Spec, bytes int) schedule.Algorithm {
+	if spec.Algorithm != schedule.Auto && serves(spec.Algorithm, m, spec) {
+		return spec.Algorithm
+	}
+	oneHost := len(m.Hosts) < 2
+	if !oneHost && len(m.Hosts) < m.Size && serves(schedule.Hierarchical, m, spec) {
+		return schedule.Hierarchical
+	}
+	few := m.Size <= 2 || oneHost && m.Size <= directRanks
+	switch spec.Kind {
+	case schedule.Barrier:
+		if few {
+			return schedule.Direct
+		}
+		return schedule.Doubling
+	case schedule.Broadcast:
+		return chooseBroadcast(m.Size, bytes)
+	case schedule.AllGather:
+		return chooseAllGather(m.Size, bytes, few)
+	case schedule.AllToAll:
+		return chooseAllToAll(m.Size, bytes, spec.Uneven)
+	case schedule.ReduceToRoot:
+		if m.Size > 2 && bytes >= splitReduceBytes {
+			return schedule.Halving
+		}
+		return schedule.Tree
+	case schedule.AllReduce:
+		return chooseAllReduce(m.Size, bytes, few, spec.Ordered)
+	case schedule.ReduceScatter:
+		return chooseReduceScatter(m.Size, bytes, few, spec.Ordered)
+	case schedule.Scan, schedule.ExScan:
+		if m.Size > 2 && bytes >= m.Size*chainBytes {
+			return schedule.Ring
+		}
+		return schedule.Doubling
+	}
+	return schedule.Direct // gather and scatter: only the root knows whether blocks are even
+}
+
+// serves reports whether alg can run this collective.
+func serves(alg schedule.Algorithm, m *schedule.Members, spec *schedule.Spec) bool {
+	if !slices.Contains(Algorithms(spec.Kind), alg) {
+		return false
+	}
+	switch alg {
+	case schedule.Tree:
+		return !spec.Uneven
+	case schedule.Doubling:
+		return !spec.Uneven || spec.Kind != schedule.AllToAll
+	case schedule.Ring:
+		return !spec.Ordered || spec.Kind != schedule.AllReduce && spec.Kind != schedule.ReduceScatter
+	case schedule.Hierarchical:
+		return len(m.Hosts) > 1 && (!spec.Ordered || consecutive(m.Hosts))
+	}
+	return true
+}
+
+func chooseBroadcast(ranks, bytes int) schedule.Algorithm {
+	if ranks > 2 && bytes >= max(splitBroadcastBytes, ranks*pieceBytes) {
+		return schedule.Halving
+	}
+	return schedule.Tree
+}
+
+func chooseAllGather(ranks, total int, few bool) schedule.Algorithm {
+	switch {
+	case few:
+		return schedule.Direct
+	case total >= ranks*pieceBytes:
+		return schedule.Ring
+	}
+	return schedule.Doubling
+}
+
+func chooseAllToAll(ranks, block int, uneven bool) schedule.Algorithm {
+	switch {
+	case ranks <= postAllRanks:
+		return schedule.Direct
+	case !uneven && block <= relayBytes:
+		return schedule.Doubling
+	}
+	return schedule.Ring
+}
+
+func chooseAllReduce(ranks, bytes int, few, ordered bool) schedule.Algorithm {
+	switch {
+	case bytes < splitReduceBytes:
+		return schedule.Doubling
+	case few:
+		return schedule.Direct
+	case !powerOfTwo(ranks) && !ordered && bytes >= ranks*pieceBytes:
+		return schedule.Ring // Halving would first send whole buffers to reach a power of two
+	}
+	return schedule.Halving
+}
+
+func chooseReduceScatter(ranks, block int, few, ordered bool) schedule.Algorithm {
+	switch {
+	case !few && ranks*block < splitReduceBytes:
+		return schedule.Doubling
+	case ranks <= postAllRanks || ordered:
+		return schedule.Direct
+	}
+	return schedule.Ring
+}

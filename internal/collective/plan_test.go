@@ -1,0 +1,153 @@
+package collective
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/golci/golci/internal/schedule"
+)
+
+var _ schedule.Planner = Plan
+
+// eachAlgorithm runs a subtest for every collective and algorithm, Auto included.
+func eachAlgorithm(t *testing.T, test func(*testing.T, schedule.Spec)) {
+	for kind := schedule.Barrier; kind <= schedule.ExScan; kind++ {
+		for _, alg := range append([]schedule.Algorithm{schedule.Auto}, Algorithms(kind)...) {
+			spec := schedule.Spec{Kind: kind, Algorithm: alg}
+			if reduces(kind) {
+				spec.Elem = 8
+			}
+			t.Run(kind.String()+"/"+alg.String(), func(t *testing.T) { test(t, spec) })
+		}
+	}
+}
+
+// variants returns spec at a length in elements, then the same with a user's
+// operator or with counts, if the collective takes either.
+func variants(spec schedule.Spec, length int) []schedule.Spec {
+	if spec.Kind != schedule.Barrier {
+		spec.Size = length * max(spec.Elem, 1)
+	}
+	if spec.Kind <= schedule.Broadcast {
+		return []schedule.Spec{spec}
+	}
+	other := spec
+	other.Ordered, other.Uneven = reduces(spec.Kind), !reduces(spec.Kind)
+	return []schedule.Spec{spec, other}
+}
+
+// placementsFor leaves out those that cannot change the schedule.
+func placementsFor(spec schedule.Spec) []placement {
+	if spec.Algorithm == schedule.Hierarchical ||
+		spec.Algorithm == schedule.Auto && slices.Contains(Algorithms(spec.Kind), schedule.Hierarchical) {
+		return placements
+	}
+	return placements[:1]
+}
+
+func (c trial) mustPass(t *testing.T) {
+	t.Helper()
+	if err := c.run(); err != nil {
+		t.Fatalf("%+v: %v", c, err)
+	}
+}
+
+func TestEqualsSerialAnswer(t *testing.T) {
+	eachAlgorithm(t, func(t *testing.T, spec schedule.Spec) {
+		seed := uint64(0)
+		for _, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 13} {
+			for _, place := range placementsFor(spec) {
+				m := members(size, place)
+				for _, length := range []int{0, 1, size - 1, size + 1, 101} {
+					for _, spec := range variants(spec, length) {
+						for ; spec.Root == 0 || spec.Kind.Rooted() && spec.Root < size; spec.Root++ {
+							for _, inPlace := range []float64{0, 0.5, 1} {
+								seed++
+								trial{spec, m, inPlace, seed}.mustPass(t)
+								if spec.Kind <= schedule.Broadcast {
+									break
+								}
+							}
+						}
+					}
+				}
+			}
+		}
+	})
+}
+
+// With elements of 24 bytes, segments are not segmentBytes long.
+func TestLargeBuffers(t *testing.T) {
+	const prime = 32771 // of those elements, just over three segments
+	eachAlgorithm(t, func(t *testing.T, spec schedule.Spec) {
+		if testing.Short() || spec.Kind == schedule.Barrier {
+			t.Skip()
+		}
+		spec.Elem *= 3
+		size, length := 3, prime
+		if spec.Kind == schedule.Broadcast {
+			size, length = 6, 524309
+		}
+		all := variants(spec, length)
+		spec = all[len(all)-1]
+		spec.Ordered = spec.Ordered && spec.Algorithm != schedule.Ring
+		place := oneHost
+		if spec.Algorithm == schedule.Hierarchical {
+			place = func(rank int) int { return rank / 2 }
+		}
+		trial{spec, members(size, place), 0.5, uint64(spec.Algorithm)}.mustPass(t)
+	})
+}
+
+func TestManyRanks(t *testing.T) {
+	eachAlgorithm(t, func(t *testing.T, spec schedule.Spec) {
+		for _, place := range placementsFor(spec) {
+			for _, spec := range variants(spec, 3) {
+				if spec.Kind.Rooted() {
+					spec.Root = postAllRanks - 3
+				}
+				trial{spec, members(postAllRanks+5, place), 0.5, 1}.mustPass(t)
+			}
+		}
+	})
+}
+
+// A rank other than the root cannot tell whether the root passed counts.
+func TestCountsDoNotChangeOtherRanks(t *testing.T) {
+	for _, kind := range []schedule.Kind{schedule.Gather, schedule.Scatter} {
+		m := schedule.Members{Rank: 4, Size: 1024}
+		var even, uneven schedule.Schedule
+		Plan(&even, &m, schedule.Spec{Kind: kind, Size: 5}, schedule.Counts{})
+		Plan(&uneven, &m, schedule.Spec{Kind: kind, Uneven: true}, schedule.Counts{Own: 5})
+		if !slices.Equal(even.Steps, uneven.Steps) || even.Algorithm != schedule.Direct || uneven.Algorithm != schedule.Direct {
+			t.Errorf("%v: %+v without counts, %+v with", kind, even, uneven)
+		}
+	}
+}
+
+func TestSimulatorFindsFaults(t *testing.T) {
+	for want, write := range map[string]func(p *planner, peer int){
+		"deadlock":                    func(p *planner, peer int) { p.wait(p.send(peer, sendBuf, 8)); p.recv(peer, recvBuf, 8) },
+		"lengths differ":              func(p *planner, peer int) { p.send(peer, sendBuf, 4); p.recv(peer, recvBuf, 8) },
+		"out of bounds":               func(p *planner, peer int) { p.send(peer, sendBuf.plus(1), 8) },
+		"reads garbage":               func(p *planner, peer int) { p.send(peer, recvBuf, 8) },
+		"writes its input":            func(p *planner, peer int) { p.recv(peer, sendBuf, 8) },
+		"reads a receive in flight":   func(p *planner, peer int) { p.recv(peer, recvBuf, 8); p.send(peer, recvBuf, 8) },
+		"writes a transfer in flight": func(p *planner, peer int) { p.recv(peer, recvBuf, 8); p.copy(recvBuf, sendBuf, 8) },
+	} {
+		sim := simulator{random: rand.New(rand.NewPCG(1, 0))}
+		for rank := range 2 {
+			p := &process{}
+			write(&planner{s: &p.Schedule}, 1-rank)
+			p.buffers = [3]window{p.allocate(8), p.allocate(8)}
+			p.readOnly = p.buffers[schedule.SendBuf]
+			p.store(p.readOnly, make([]byte, 8))
+			sim.ranks = append(sim.ranks, p)
+		}
+		if err := sim.run(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package collective
+
+import "github.com/golci/golci/internal/schedule"
+
+// scan leaves in RecvBuf the reduction of src over the ranks from first to this one.
+func (p *planner) scan(alg schedule.Algorithm, first int, t *team, src place, n int) {
+	if alg == schedule.Ring {
+		p.scanChain(first, t, src, n)
+	} else {
+		p.scanDoubling(first, t, src, n)
+	}
+	if t.me == first {
+		p.keep(recvBuf, src, n)
+	}
+}
+
+// scanDoubling has reduced, after the round at distance d, the 2d operands that
+// end with this rank's.
+func (p *planner) scanDoubling(first int, t *team, src place, n int) {
+	for d := 1; d < t.size-first; d *= 2 {
+		offered := none
+		if t.me+d < t.size {
+			offered = p.offer(t.me+d, src, n)
+		}
+		if t.me-d >= first {
+			p.combine(recvBuf, src, n, t.operand(t.me-d), offered)
+			src = recvBuf
+		}
+	}
+}
+
+// scanChain passes each segment down the line as soon as it is reduced.
+func (p *planner) scanChain(first int, t *team, src place, n int) {
+	seg := p.segment(n)
+	for at, more := 0, true; more; at += seg {
+		more = at+seg < n
+		partial, length := src.plus(at), min(seg, n-at)
+		if t.me > first {
+			p.combine(recvBuf.plus(at), partial, length, t.operand(t.me-1), none)
+			partial = recvBuf.plus(at)
+		}
+		if t.me+1 < t.size {
+			p.send(t.me+1, partial, length)
+		}
+	}
+}
+
+// exScan moves every operand up one rank, and scans from rank 1.
+func (p *planner) exScan(alg schedule.Algorithm, t *team, n int) {
+	sends := t.me+1 < t.size
+	if sends {
+		p.send(t.me+1, sendBuf, n)
+	}
+	switch {
+	case t.me == 0:
+		return
+	case sends && p.inPlace:
+		p.recv(t.me-1, scratch, n)
+		p.waitAll()
+		p.copy(recvBuf, scratch, n)
+	default:
+		p.wait(p.recv(t.me-1, recvBuf, n))
+	}
+	p.scan(alg, 1, t, recvBuf, n)
+}

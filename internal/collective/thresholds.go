@@ -1,0 +1,31 @@
+package collective
+
+// The figures that steer the automatic choice. All ranks of a job must be built
+// with the same ones.
+const (
+	// segmentBytes is the most that a reduction receives in one message: little
+	// enough to be still in cache when it is reduced.
+	segmentBytes = 256 << 10
+
+	// Up to directRanks on one host, one round of messages to everyone beats
+	// log P rounds, each of which may cost a context switch.
+	directRanks = 8
+
+	// From pieceBytes a rank, bandwidth outweighs the latency of P-1 rounds.
+	pieceBytes = 32 << 10
+
+	// From splitReduceBytes, ranks share out the work of a reduction.
+	splitReduceBytes = 32 << 10
+
+	// From splitBroadcastBytes, a broadcast scatters its buffer and gathers it again.
+	splitBroadcastBytes = 512 << 10
+
+	// From chainBytes a rank, a scan has enough segments to fill a pipeline.
+	chainBytes = segmentBytes / 2
+
+	// Up to postAllRanks, an alltoall or reduce-scatter posts all its sends at once.
+	postAllRanks = 32
+
+	// Past postAllRanks, blocks of up to relayBytes are relayed in log P messages.
+	relayBytes = 256
+)
