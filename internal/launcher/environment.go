@@ -1,0 +1,48 @@
+package launcher
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// outerVariables are the starts of entries by which an enclosing job tells a
+// process its place. Left in, they would have ranks join that job.
+var outerVariables = []string{
+	"LCI_RANK=", "LCI_SIZE=", "LCI_ROOT=",
+	"PMI_", "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",
+	"PMIX_", "OMPI_COMM_WORLD_",
+	"SLURM_PROCID=", "SLURM_LOCALID=", "SLURM_NTASKS=", "SLURM_NPROCS=", "SLURM_STEP_NUM_TASKS=",
+	"FLUX_TASK_RANK=", "FLUX_TASK_LOCAL_ID=", "FLUX_JOB_SIZE=",
+	"RANK=", "WORLD_SIZE=", "LOCAL_RANK=", "LOCAL_WORLD_SIZE=", "TORCHELASTIC_",
+	"JOB_COMPLETION_INDEX=",
+}
+
+// jobEnvironment returns the variables that all ranks share.
+func jobEnvironment(config Config) []string {
+	env := without(os.Environ(), outerVariables...)
+	set := func(name, value string) { env = append(without(env, name+"="), name+"="+value) }
+	set("PMI_FD", strconv.Itoa(pmiFD))
+	set("PMI_SIZE", strconv.Itoa(config.Ranks))
+	set("MPI_LOCALNRANKS", strconv.Itoa(config.Ranks))
+	if os.Getenv("GOMAXPROCS") == "" {
+		set("GOMAXPROCS", strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/config.Ranks)))
+	}
+	if config.Timeout > 0 {
+		set("LCI_DUMP_SIGNAL", "SIGUSR1")
+	}
+	return env
+}
+
+func rankEnvironment(shared []string, rank int) []string {
+	id := strconv.Itoa(rank)
+	return append(slices.Clip(shared), "PMI_RANK="+id, "MPI_LOCALRANKID="+id)
+}
+
+func without(env []string, prefixes ...string) []string {
+	return slices.DeleteFunc(env, func(entry string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	})
+}

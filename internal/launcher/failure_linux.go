@@ -1,0 +1,121 @@
+package launcher
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// failure is the end of a rank that did not exit with 0.
+type failure struct {
+	rank   int
+	status unix.WaitStatus
+}
+
+func (f failure) code() int {
+	if f.status.Signaled() {
+		return exitSignalBase + int(f.status.Signal())
+	}
+	return f.status.ExitStatus()
+}
+
+func (f failure) String() string {
+	if f.status.Signaled() {
+		return fmt.Sprintf("rank %d was killed by %s", f.rank, describe(f.status.Signal()))
+	}
+	return fmt.Sprintf("rank %d exited with code %d", f.rank, f.status.ExitStatus())
+}
+
+func describe(sig unix.Signal) string {
+	if name := unix.SignalName(sig); name != "" {
+		return fmt.Sprintf("signal %d (%s)", sig, name)
+	}
+	return fmt.Sprintf("signal %d", sig)
+}
+
+// reactivity grades how likely the failure is to be a reaction to another.
+func (f failure) reactivity() int {
+	switch f.code() {
+	case 1, 2, exitSignalBase + int(unix.SIGABRT), exitSignalBase + int(unix.SIGPIPE):
+		return 2 // log.Fatal, a panic, an assertion, a write to the dead
+	}
+	if f.status.Signaled() {
+		return 0
+	}
+	return 1
+}
+
+// inquest finds the first failure of a job.
+//
+// That need not be the first to be reaped. A dying process closes its sockets
+// before its parent hears of it, and its peers can notice and exit in between.
+// So all ranks that are dying when a failure is reaped are suspects. The least
+// reactive of their failures is the first, and of equals the earliest.
+type inquest struct {
+	// epoll watches the lifelines. Nobody waits on it: its ready list records
+	// the order in which ranks closed their files, however late it is read.
+	epoll    int
+	order    map[int]int  // by rank: its place among those that have ended
+	suspects map[int]bool // those not yet reaped; nil until a rank fails
+	failures []failure    // of the suspects
+}
+
+func newInquest() (*inquest, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	return &inquest{epoll: epoll, order: map[int]int{}}, os.NewSyscallError("epoll_create1", err)
+}
+
+// watch must be called for each rank when it has started.
+func (q *inquest) watch(r *rank) error {
+	event := unix.EpollEvent{Events: unix.EPOLLERR | unix.EPOLLONESHOT, Fd: int32(r.id)}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(q.epoll, unix.EPOLL_CTL_ADD, int(r.lifeline.Fd()), &event))
+}
+
+// open names the suspects: a rank that is being reaped, and those that are dying.
+func (q *inquest) open(failed *rank, ranks []*rank) {
+	q.suspects = map[int]bool{failed.id: true}
+	for _, r := range ranks {
+		if p, ok := inspect(r.pid); ok && p.dying {
+			q.suspects[r.id] = true
+		}
+	}
+}
+
+func (q *inquest) opened() bool { return q.suspects != nil }
+
+// record notes how a rank ended, and reports whether it was a suspect.
+func (q *inquest) record(rank int, status unix.WaitStatus) bool {
+	var events [64]unix.EpollEvent
+	for n := len(events); n == len(events); {
+		n, _ = unix.EpollWait(q.epoll, events[:], 0) // an error leaves the order of reaping
+		for _, event := range events[:max(n, 0)] {
+			q.place(int(event.Fd))
+		}
+	}
+	q.place(rank) // a descendant may still hold its lifeline
+	if !q.suspects[rank] {
+		return false
+	}
+	delete(q.suspects, rank)
+	if status != 0 {
+		q.failures = append(q.failures, failure{rank, status})
+	}
+	return true
+}
+
+func (q *inquest) place(rank int) {
+	if _, placed := q.order[rank]; !placed {
+		q.order[rank] = len(q.order)
+	}
+}
+
+// verdict returns the failures of the suspects reaped so far, from the first.
+func (q *inquest) verdict() []failure {
+	slices.SortFunc(q.failures, func(a, b failure) int {
+		return cmp.Or(a.reactivity()-b.reactivity(), q.order[a.rank]-q.order[b.rank])
+	})
+	return q.failures
+}

@@ -1,0 +1,142 @@
+package launcher
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/internal/launcher/pmiserver"
+)
+
+// A rank inherits five descriptors: the standard three, its PMI socket and its
+// lifeline. The launcher keeps the other ends of four.
+const (
+	pmiFD        = 3
+	filesPerRank = 4
+	spareFiles   = 32 // for the launcher itself, and the rank being started
+)
+
+// rank is one process of the job, and the leader of a process group that holds
+// its descendants. It belongs to the job's goroutine.
+type rank struct {
+	id             int
+	pid            int // 0 once reaped, when the number may be reused
+	stdout, stderr outputPipe
+	pmi            *os.File
+	// lifeline is the writing end of a pipe that carries nothing. If it
+	// closes, as when the launcher is killed, the kernel kills the rank's group.
+	lifeline *os.File
+
+	served chan struct{}    // closed when the PMI conversation is over
+	abort  *pmiserver.Abort // set before served is closed
+}
+
+// checkFileLimit refuses a job that would run out of descriptors half started.
+func checkFileLimit(ranks int) error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	if need := uint64(ranks*filesPerRank + spareFiles); need > limit.Cur {
+		return fmt.Errorf("%d ranks need %d open files and the limit is %d; raise it with ulimit -n", ranks, need, limit.Cur)
+	}
+	return nil
+}
+
+// start runs the rank's process. The calling thread must be locked and last as
+// long as the launcher, because the process is killed when that thread ends.
+func (r *rank) start(path string, argv, env []string) error {
+	stdin := os.Stdin
+	if r.id != 0 {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return err
+		}
+		defer null.Close()
+		stdin = null
+	}
+	inherited := []*os.File{stdin}
+	for _, link := range []struct {
+		ours **os.File
+		open func() (ours, theirs int, err error)
+	}{
+		{&r.stdout.file, pipeFromRank},
+		{&r.stderr.file, pipeFromRank},
+		{&r.pmi, socketToRank},
+		{&r.lifeline, pipeToRank},
+	} {
+		ours, theirs, err := link.open()
+		if err != nil {
+			return err
+		}
+		if err := unix.SetNonblock(ours, true); err != nil {
+			return err
+		}
+		*link.ours = os.NewFile(uintptr(ours), "launcher's end")
+		file := os.NewFile(uintptr(theirs), "rank's end")
+		defer file.Close()
+		inherited = append(inherited, file)
+	}
+
+	// Outside the foreground group, reading the controlling terminal would
+	// stop the rank. Once detached from it, it reads it like any other file.
+	_, notTerminal := unix.IoctlGetUint32(int(stdin.Fd()), unix.TIOCGPGRP)
+	process, err := os.StartProcess(path, argv, &os.ProcAttr{
+		Env:   env,
+		Files: inherited,
+		Sys:   &unix.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL, Noctty: notTerminal == nil},
+	})
+	if errors.Is(err, unix.ENOEXEC) {
+		return fmt.Errorf("%w; a script needs a #! line, and a binary must be built for this machine", err)
+	} else if err != nil {
+		return err
+	}
+	r.pid = process.Pid
+	return errors.Join(process.Release(), killGroupOnHangup(inherited[len(inherited)-1], r.pid))
+}
+
+func pipeFromRank() (ours, theirs int, err error) {
+	var fds [2]int
+	err = unix.Pipe2(fds[:], unix.O_CLOEXEC)
+	return fds[0], fds[1], os.NewSyscallError("pipe", err)
+}
+
+func pipeToRank() (ours, theirs int, err error) {
+	theirs, ours, err = pipeFromRank()
+	return ours, theirs, err
+}
+
+func socketToRank() (ours, theirs int, err error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	return fds[0], fds[1], os.NewSyscallError("socketpair", err)
+}
+
+// killGroupOnHangup has the kernel send SIGKILL, in place of SIGIO, to a
+// process group when the pipe's writer closes. Pdeathsig alone would miss a
+// program that a wrapper script started.
+func killGroupOnHangup(pipe *os.File, group int) error {
+	for _, setting := range [][2]int{
+		{unix.F_SETOWN, -group},
+		{unix.F_SETSIG, int(unix.SIGKILL)},
+		{unix.F_SETFL, unix.O_ASYNC},
+	} {
+		if _, err := unix.FcntlInt(pipe.Fd(), setting[0], setting[1]); err != nil {
+			return os.NewSyscallError("fcntl", err)
+		}
+	}
+	return nil
+}
+
+// hangUp ends the PMI conversation of a rank that has exited, after the
+// requests that it left. A descendant may still hold its socket.
+func (r *rank) hangUp() {
+	if raw, err := r.pmi.SyscallConn(); err == nil {
+		// These fail only if the conversation is over already.
+		_ = r.pmi.SetWriteDeadline(time.Now())
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RD) })
+	}
+	<-r.served
+}
