@@ -51,6 +51,13 @@ type trial struct {
 	seed    uint64
 }
 
+func (c trial) operator() operator {
+	if c.spec.Ordered {
+		return compose
+	}
+	return add
+}
+
 // part is what one rank passes and should get.
 type part struct {
 	input, want []byte
@@ -77,7 +84,7 @@ func (c trial) parts(random *rand.Rand) []part {
 			if c.spec.Uneven {
 				blocks[i] = blocks[i][:random.IntN(n+1)*min(random.IntN(3), 1)]
 			}
-			source.Read(blocks[i])
+			_, _ = source.Read(blocks[i]) // it cannot fail
 		}
 		return blocks
 	}
@@ -89,7 +96,7 @@ func (c trial) parts(random *rand.Rand) []part {
 	all, counts := slices.Concat(blocks...), lengths(blocks)
 	prefix := slices.Clone(blocks)
 	for i := 1; i < size && reduces(c.spec.Kind); i++ {
-		prefix[i] = apply(c.spec.Ordered, prefix[i-1], blocks[i])
+		prefix[i] = c.operator().to(prefix[i-1], blocks[i])
 	}
 	var matrix [][][]byte
 	for c.spec.Kind == schedule.AllToAll && len(matrix) < size {
@@ -185,7 +192,7 @@ func (c trial) start(rank int, part part, inPlace bool) *process {
 func (c trial) run() error {
 	random := rand.New(rand.NewPCG(c.seed, 0))
 	parts := c.parts(random)
-	sim := simulator{elem: c.spec.Elem, ordered: c.spec.Ordered, random: random}
+	sim := simulator{elem: c.spec.Elem, apply: c.operator(), random: random}
 	for rank, part := range parts {
 		sim.ranks = append(sim.ranks, c.start(rank, part, random.Float64() < c.inPlace))
 	}

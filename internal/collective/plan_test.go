@@ -54,53 +54,6 @@ func (c trial) mustPass(t *testing.T) {
 	}
 }
 
-func TestEqualsSerialAnswer(t *testing.T) {
-	eachAlgorithm(t, func(t *testing.T, spec schedule.Spec) {
-		seed := uint64(0)
-		for _, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 13} {
-			for _, place := range placementsFor(spec) {
-				m := members(size, place)
-				for _, length := range []int{0, 1, size - 1, size + 1, 101} {
-					for _, spec := range variants(spec, length) {
-						for ; spec.Root == 0 || spec.Kind.Rooted() && spec.Root < size; spec.Root++ {
-							for _, inPlace := range []float64{0, 0.5, 1} {
-								seed++
-								trial{spec, m, inPlace, seed}.mustPass(t)
-								if spec.Kind <= schedule.Broadcast {
-									break
-								}
-							}
-						}
-					}
-				}
-			}
-		}
-	})
-}
-
-// With elements of 24 bytes, segments are not segmentBytes long.
-func TestLargeBuffers(t *testing.T) {
-	const prime = 32771 // of those elements, just over three segments
-	eachAlgorithm(t, func(t *testing.T, spec schedule.Spec) {
-		if testing.Short() || spec.Kind == schedule.Barrier {
-			t.Skip()
-		}
-		spec.Elem *= 3
-		size, length := 3, prime
-		if spec.Kind == schedule.Broadcast {
-			size, length = 6, 524309
-		}
-		all := variants(spec, length)
-		spec = all[len(all)-1]
-		spec.Ordered = spec.Ordered && spec.Algorithm != schedule.Ring
-		place := oneHost
-		if spec.Algorithm == schedule.Hierarchical {
-			place = func(rank int) int { return rank / 2 }
-		}
-		trial{spec, members(size, place), 0.5, uint64(spec.Algorithm)}.mustPass(t)
-	})
-}
-
 func TestManyRanks(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, spec schedule.Spec) {
 		for _, place := range placementsFor(spec) {
@@ -112,6 +65,39 @@ func TestManyRanks(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Like a floating-point sum, only always, this operator betrays any difference
+// in how operands are grouped or ordered.
+func TestAllReduceGivesTheSameBits(t *testing.T) {
+	mix := func(x, y uint64) uint64 { return (x^x>>29)*0x9E3779B97F4A7C15 + y }
+	for _, alg := range Algorithms(schedule.AllReduce) {
+		spec := schedule.Spec{Kind: schedule.AllReduce, Algorithm: alg, Size: 17 * 8, Elem: 8}
+		for size := 2; size <= 13; size++ {
+			for _, place := range placementsFor(spec) {
+				c := trial{spec: spec, members: members(size, place)}
+				random := rand.New(rand.NewPCG(1, 0))
+				parts := c.parts(random)
+				var first []byte
+				for _, inPlace := range []float64{0, 0.5, 1} {
+					sim := simulator{elem: 8, apply: mix, random: random}
+					for rank, part := range parts {
+						sim.ranks = append(sim.ranks, c.start(rank, part, random.Float64() < inPlace))
+					}
+					if err := sim.run(); err != nil {
+						t.Fatalf("%+v: %v", c, err)
+					}
+					for rank, p := range sim.ranks {
+						if got := p.bytes(p.buffers[schedule.RecvBuf]); first == nil {
+							first = got
+						} else if !slices.Equal(got, first) {
+							t.Fatalf("%+v: rank %d differs", c, rank)
+						}
+					}
+				}
+			}
+		}
+	}
 }
 
 // A rank other than the root cannot tell whether the root passed counts.

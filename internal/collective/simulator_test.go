@@ -84,10 +84,10 @@ func (p *process) mayWrite(w window) {
 // simulator runs schedules as harshly as their contract allows: a send waits
 // for its receive, and a transfer stays in flight until a wait forces it out.
 type simulator struct {
-	ranks   []*process
-	elem    int
-	ordered bool
-	random  *rand.Rand
+	ranks  []*process
+	elem   int
+	apply  operator
+	random *rand.Rand
 }
 
 // run gives turns to the ranks in random order until all have finished.
@@ -217,21 +217,25 @@ func (s *simulator) reduce(p *process, step schedule.Step) {
 	p.mayRead(a)
 	p.mayRead(b)
 	p.mayWrite(dst)
-	p.store(dst, apply(s.ordered, p.bytes(a), p.bytes(b)))
+	p.store(dst, s.apply.to(p.bytes(a), p.bytes(b)))
 }
 
-// apply is the operator, on 8-byte words. Ordered, it composes the maps
-// x → mx+c, with m odd so that no operand is ever lost; otherwise it adds.
-func apply(ordered bool, a, b []byte) []byte {
+// operator combines two 8-byte words.
+type operator func(x, y uint64) uint64
+
+func add(x, y uint64) uint64 { return x + y }
+
+// compose is associative but not commutative: it composes maps v → mv+c, with
+// m odd so that no operand is ever lost.
+func compose(x, y uint64) uint64 {
+	m := uint32(y) | 1
+	return uint64((uint32(x)|1)*m) | uint64(uint32(x>>32)*m+uint32(y>>32))<<32
+}
+
+func (op operator) to(a, b []byte) []byte {
 	dst := make([]byte, len(a))
 	for i := 0; i < len(a); i += 8 {
-		x, y := binary.LittleEndian.Uint64(a[i:]), binary.LittleEndian.Uint64(b[i:])
-		z := x + y
-		if ordered {
-			m := uint32(y) | 1
-			z = uint64((uint32(x)|1)*m) | uint64(uint32(x>>32)*m+uint32(y>>32))<<32
-		}
-		binary.LittleEndian.PutUint64(dst[i:], z)
+		binary.LittleEndian.PutUint64(dst[i:], op(binary.LittleEndian.Uint64(a[i:]), binary.LittleEndian.Uint64(b[i:])))
 	}
 	return dst
 }
