@@ -1,0 +1,115 @@
+package shm
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/link"
+)
+
+// addressSize is the length of an address: random bytes that name a socket.
+const addressSize = 16
+
+type carrier struct {
+	// The device's lock guards these. Link gives hot and starved room for every
+	// peer, so that neither Poll nor Send allocates.
+	inbox   *inbox
+	hot     []*peer // whose rings Poll looks at
+	starved []*peer // that have refused a frame
+	failed  []*peer // halted, and not yet reported
+	seats   []*peer // by their bit in the inbox; nil once cut
+	peers   map[int]*peer
+	sleeps  uint64 // the calls of Arm
+
+	news      news
+	strangers strangers
+
+	// These are fixed by Open.
+	cfg      link.Config
+	geometry geometry
+	address  [addressSize]byte
+	nonce    nonce
+	home     *home
+	listener *net.UnixListener
+	ctx      context.Context // ends at Close, and with it every worker
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+}
+
+// Open returns a carrier that is listening for its peers.
+func Open(cfg link.Config) (link.Carrier, error) {
+	if cfg.RingSize < 0 || cfg.RingSize > maxData {
+		return nil, fault.Invalidf("ring size %d is not between 0 and %d bytes", cfg.RingSize, maxData)
+	}
+	if cfg.Neighbours > maxSeats {
+		return nil, fault.Invalidf("%d ranks on one host: shared memory serves at most %d", cfg.Neighbours, maxSeats)
+	}
+	c := &carrier{
+		cfg:      cfg,
+		geometry: chooseGeometry(cfg.RingSize, cfg.Neighbours),
+		peers:    map[int]*peer{},
+		news:     news{barred: map[int]bool{}},
+	}
+	rand.Read(c.address[:])
+	rand.Read(c.nonce[:])
+
+	var err error
+	if c.home, err = openHome(); err != nil {
+		return nil, fmt.Errorf("open shared-memory transport: %w", err)
+	}
+	if c.listener, err = net.ListenUnix("unix", socketAddress(c.address[:])); err != nil {
+		c.home.release()
+		return nil, fmt.Errorf("open shared-memory transport: %w", err)
+	}
+	c.inbox = c.home.inbox
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.workers.Go(c.listen)
+	c.workers.Go(func() { c.home.answer(cfg.Wake) })
+	return c, nil
+}
+
+// socketAddress is abstract, so that nothing outlives the process.
+func socketAddress(address []byte) *net.UnixAddr {
+	return &net.UnixAddr{Net: "unix", Name: "@golci-" + hex.EncodeToString(address)}
+}
+
+func (c *carrier) Address() []byte { return slices.Clone(c.address[:]) }
+
+func (c *carrier) Link(to link.Peer) link.Link {
+	p := &peer{carrier: c, rank: to.Rank, address: slices.Clone(to.Address)}
+	p.ctx, p.cancel = context.WithCancel(c.ctx)
+	c.peers[to.Rank] = p
+	c.hot = slices.Grow(c.hot, len(c.peers))
+	c.starved = slices.Grow(c.starved, len(c.peers))
+	return p
+}
+
+func (c *carrier) Close() error {
+	if c.ctx.Err() != nil {
+		return nil
+	}
+	for _, p := range c.peers {
+		p.halt(errCut)
+	}
+	// The listener goes first: a peer that is hung up on then finds it gone.
+	err := c.listener.Close()
+	c.cancel()
+	c.home.silence()
+	c.workers.Wait()
+
+	for _, e := range c.news.take() {
+		e.ring.release()
+	}
+	for _, p := range c.peers {
+		p.release()
+	}
+	c.home.release()
+	c.inbox, c.hot, c.starved, c.failed = new(inbox), nil, nil, nil // a late Poll finds nothing
+	return err
+}

@@ -1,0 +1,168 @@
+package shm
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/golci/golci/internal/auth"
+	"github.com/golci/golci/internal/fault"
+)
+
+// What a connection is for. The carrier's name follows.
+const (
+	forRing   = "shm ring "
+	forImport = "shm import "
+)
+
+const (
+	retryPause = time.Millisecond
+
+	// redials is how often a hang-up during the handshake is not yet taken for
+	// a death. A listener also hangs up on a dialer that was paused for long.
+	redials = 8
+)
+
+// offer is the Extra of a ring's Hello.
+type offer struct {
+	Geometry geometry
+	Identity identity
+}
+
+// connect makes the outgoing ring, and then watches its socket.
+func (p *peer) connect() {
+	c := p.carrier
+	ctx, hangUp := context.WithCancel(p.ctx)
+	a := &attachment{geometry: c.geometry, hangUp: hangUp}
+	conn, err := p.offerRing(ctx, a)
+	if err != nil {
+		a.release()
+		c.tell(event{rank: p.rank, cause: err})
+		return
+	}
+	defer conn.Close()
+	c.tell(event{rank: p.rank, ring: a})
+	c.watch(ctx, conn, p.rank)
+}
+
+// offerRing fills in a. It returns once the peer has admitted the ring.
+func (p *peer) offerRing(ctx context.Context, a *attachment) (*net.UnixConn, error) {
+	c := p.carrier
+	extra, err := binary.Append(nil, binary.LittleEndian, offer{c.geometry, c.identity()})
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	file, mem, err := createMapped("golci-ring", c.geometry.bytes())
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	defer file.Close()
+	a.mem = mem
+	prefault(mem)
+	return p.call(ctx, forRing, extra, func(conn *net.UnixConn) error {
+		if err := sendParcel(conn, 0, c.home.page, c.home.bell, file); err != nil {
+			return err
+		}
+		answer, err := receiveParcel(conn, 2, 2)
+		if err != nil {
+			return err
+		}
+		a.seat = answer.seat
+		if a.door, err = openDoor(answer.fds[0], answer.fds[1]); err == nil && a.seat >= maxSeats {
+			return fmt.Errorf("it gave seat %d of %d", a.seat, maxSeats)
+		}
+		return err
+	})
+}
+
+func (p *peer) Import(key uint64) (file *os.File, err error) {
+	ctx, cancel := context.WithCancel(p.ctx)
+	defer cancel()
+	conn, err := p.call(ctx, forImport, binary.LittleEndian.AppendUint64(nil, key), func(conn *net.UnixConn) error {
+		answer, err := receiveParcel(conn, 0, 1)
+		if len(answer.fds) == 1 {
+			file = os.NewFile(uintptr(answer.fds[0]), "golci-region")
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		conn.Close()
+		return file, nil
+	case p.carrier.ctx.Err() != nil:
+		return nil, fault.ErrClosed
+	case ctx.Err() != nil:
+		err = errCut
+	}
+	return nil, &fault.PeerError{Rank: p.rank, Cause: err}
+}
+
+// call dials the peer, authenticates and runs talk. It waits for as long as the
+// peer listens and ctx lasts, and its error is a cause for Down.
+func (p *peer) call(ctx context.Context, purpose string, extra []byte, talk func(*net.UnixConn) error) (*net.UnixConn, error) {
+	if len(p.address) != addressSize {
+		return nil, unreachable(fmt.Errorf("its address has %d bytes instead of %d", len(p.address), addressSize))
+	}
+	cfg := &p.carrier.cfg
+	hello := auth.Hello{Purpose: purpose + cfg.Name, From: cfg.Rank, To: p.rank, Size: cfg.Size, Extra: extra}
+	for hangUps := 0; ; {
+		conn, err := net.DialUnix("unix", nil, socketAddress(p.address))
+		if err == nil {
+			interruptAtEnd(ctx, conn)
+			if _, err = auth.Dial(conn, cfg.Secret, hello); err == nil {
+				err = talk(conn)
+			}
+			if err == nil {
+				return conn, nil
+			}
+			conn.Close()
+		}
+		switch {
+		case isBacklogFull(err):
+		case isHangUp(err) && hangUps < redials:
+			hangUps++
+		case isHangUp(err), isNotListening(err):
+			return nil, fault.ErrPeerDied
+		default:
+			return nil, unreachable(err)
+		}
+		if !pause(ctx, retryPause) {
+			return nil, errCut
+		}
+	}
+}
+
+func unreachable(err error) error {
+	return fmt.Errorf("cannot be reached through shared memory: %w", err)
+}
+
+// watch reports the hang-up of a ring's socket, unless ctx ends first.
+func (c *carrier) watch(ctx context.Context, conn *net.UnixConn, rank int) {
+	cause := fault.ErrPeerDied
+	if _, err := conn.Read(make([]byte, 1)); err == nil {
+		cause = errors.New("wrote to a socket that should be silent")
+	}
+	if ctx.Err() == nil {
+		c.tell(event{rank: rank, cause: cause})
+	}
+}
+
+// interruptAtEnd fails every read and write once ctx ends. Closing is left to
+// the goroutine that owns conn, which Close waits for.
+func interruptAtEnd(ctx context.Context, conn *net.UnixConn) {
+	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(longAgo) }) // it may be closed by then
+}
+
+// pause reports whether ctx has outlasted d.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

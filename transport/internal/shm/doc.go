@@ -1,0 +1,22 @@
+// Package shm carries frames between the ranks of one host through shared
+// memory.
+//
+// # Rings
+//
+// Each direction of a pair has its own ring, which the sender makes on first
+// use and passes over the receiver's abstract Unix socket. The socket then
+// stays open and silent, and its hang-up is the death notice. A frame goes from
+// peer.Send through writer.put and reader.drain to the device.
+//
+// # Waiting
+//
+// Each carrier has an inbox, a page that all its peers map, and a doorbell.
+// Three handshakes let a side stop looking without missing anything. In each,
+// both sides store and then load through sync/atomic, so that at least one of
+// them sees the other's store:
+//
+//	the side that stops looking          the side that has news
+//	sets cold, looks at the slot         publishes a slot, looks at cold
+//	sets asleep, looks at everything     publishes or flags, looks at asleep
+//	sets wantSpace, looks at freed       stores freed, looks at wantSpace
+package shm

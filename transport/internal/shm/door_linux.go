@@ -1,0 +1,133 @@
+package shm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/internal/segment"
+)
+
+// door is a carrier's inbox and doorbell, as a peer holds them.
+type door struct {
+	inbox *inbox
+	// bell is an eventfd. As an os.File it would join this process's poller,
+	// which every other rank's ringing would then wake.
+	bell int
+	mem  []byte
+}
+
+// openDoor takes over the descriptors of a peer's home.
+func openDoor(page, bell int) (door, error) {
+	mem, err := mapDescriptor(page, inboxSize)
+	if err != nil {
+		unix.Close(bell)
+		return door{}, err
+	}
+	return door{inbox: inboxAt(mem), bell: bell, mem: mem}, nil
+}
+
+// wake rings the bell if its owner is asleep. It rings before it clears the
+// word, so that a process that is paused in between silences nobody else.
+func (d *door) wake() {
+	if sleep := d.inbox.asleep.Load(); sleep != 0 {
+		var one [8]byte
+		binary.NativeEndian.PutUint64(one[:], 1)
+		_, _ = unix.Write(d.bell, one[:]) // refused only if it is ringing already
+		d.inbox.asleep.CompareAndSwap(sleep, 0)
+	}
+}
+
+func (d *door) release() {
+	if d.mem != nil {
+		unix.Close(d.bell)
+		_ = segment.Unmap(d.mem) // fails only for what is not a mapping
+	}
+}
+
+// home is a carrier's own inbox and doorbell.
+type home struct {
+	inbox      *inbox
+	mem        []byte
+	page, bell *os.File
+}
+
+func openHome() (*home, error) {
+	page, mem, err := createMapped("golci-inbox", inboxSize)
+	if err != nil {
+		return nil, err
+	}
+	h := &home{inbox: inboxAt(mem), mem: mem, page: page}
+	if h.bell, err = newEventfd(); err != nil {
+		h.release()
+		return nil, err
+	}
+	return h, nil
+}
+
+func newEventfd() (*os.File, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	return os.NewFile(uintptr(fd), "golci-doorbell"), nil
+}
+
+// answer calls wake whenever the bell rings, until silence.
+func (h *home) answer(wake func()) {
+	var count [8]byte
+	for {
+		if _, err := h.bell.Read(count[:]); err != nil {
+			return
+		}
+		wake()
+	}
+}
+
+// silence ends answer. The bell stays open for handshakes that are passing it.
+func (h *home) silence() { _ = h.bell.SetReadDeadline(longAgo) }
+
+func (h *home) release() {
+	h.page.Close()
+	h.bell.Close()
+	_ = segment.Unmap(h.mem) // fails only for what is not a mapping
+}
+
+// longAgo is a deadline that ends a read or write at once.
+var longAgo = time.Unix(1, 0)
+
+func createMapped(name string, size int) (*os.File, []byte, error) {
+	f, err := segment.Create(name, size)
+	if err != nil {
+		return nil, nil, err
+	}
+	mem, err := segment.Map(f)
+	if err != nil {
+		f.Close()
+		return nil, nil, err
+	}
+	return f, mem, nil
+}
+
+// mapDescriptor maps a peer's segment, and closes fd whatever happens.
+func mapDescriptor(fd, size int) ([]byte, error) {
+	f := os.NewFile(uintptr(fd), "golci-segment")
+	defer f.Close()
+	mem, err := segment.Map(f)
+	if err == nil && len(mem) != size {
+		_ = segment.Unmap(mem) // fails only for what is not a mapping
+		return nil, fmt.Errorf("a segment has %d bytes instead of %d", len(mem), size)
+	}
+	return mem, err
+}
+
+// prefault spares a large ring's first lap its page faults. Small rings come in
+// such numbers that mapping all their pages would cost more than it saves.
+func prefault(mem []byte) {
+	if len(mem) >= largeData {
+		_ = unix.Madvise(mem, unix.MADV_POPULATE_WRITE) // only a hint
+	}
+}

@@ -1,0 +1,78 @@
+package shm
+
+import (
+	"math/bits"
+
+	"github.com/golci/golci/internal/wire"
+)
+
+const (
+	// By default a rank's rings share dataBudget, within these bounds for
+	// each. With their slots they come to some 10 MiB a rank, up to 256 ranks.
+	dataBudget     = 8 << 20
+	minDefaultData = 32 << 10
+	maxDefaultData = 512 << 10
+
+	// minData holds two of the longest frames. Less would not do: a payload
+	// that does not fit before the end of the area wastes what is left there.
+	minData = 2 * (wire.MinEager + wire.MaxBody)
+	maxData = 1 << 30 // cursors have 32 bits
+
+	dataPerSlot = 256
+	maxSlots    = 2048
+
+	// A ring with largeData bytes or more takes messages of up to largeEager
+	// bytes in one frame.
+	largeData  = 256 << 10
+	largeEager = 32 << 10
+
+	// bulkChunk is short enough for the reader to copy one piece out while the
+	// writer copies the next in.
+	bulkChunk = 32 << 10
+)
+
+// geometry is the shape of a ring, which its writer chooses.
+type geometry struct {
+	Slots uint32 // a power of two
+	Data  uint32 // bytes in the data area, a multiple of lineSize
+}
+
+// chooseGeometry takes a ringSize between 0, for the default, and maxData.
+func chooseGeometry(ringSize, neighbours int) geometry {
+	if ringSize == 0 {
+		share := max(dataBudget/max(neighbours, 1), minDefaultData)
+		ringSize = min(floorPowerOfTwo(share), maxDefaultData)
+	}
+	data := wholeLines(max(ringSize, minData))
+	return geometry{Slots: uint32(min(floorPowerOfTwo(data/dataPerSlot), maxSlots)), Data: uint32(data)}
+}
+
+// valid reports whether chooseGeometry could have returned g.
+func (g geometry) valid() bool {
+	return g.Data <= maxData && g == chooseGeometry(int(g.Data), 1)
+}
+
+func (g geometry) bytes() int { return headerSize + int(g.Slots)*lineSize + int(g.Data) }
+
+func (g geometry) eager() int {
+	if g.Data >= largeData {
+		return largeEager
+	}
+	return wire.MinEager
+}
+
+func (g geometry) chunk() int { return min(bulkChunk, int(g.Data)/4&^(lineSize-1)) }
+
+// longest is the limit of a payload, bulk or not.
+func (g geometry) longest() int { return max(g.eager()+wire.MaxBody, g.chunk()) }
+
+// batch is how much a reader may have read without returning it. Even with that
+// much held back, an empty ring has room for the longest payload and for the
+// waste before it.
+func (g geometry) batch() cursor {
+	return cursor{slots: g.Slots / 4, data: min(g.Data/4, g.Data-2*uint32(g.longest()))}
+}
+
+func wholeLines(n int) int { return (n + lineSize - 1) &^ (lineSize - 1) }
+
+func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(n)) - 1) }

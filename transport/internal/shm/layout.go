@@ -1,0 +1,86 @@
+package shm
+
+import (
+	"sync/atomic"
+	"unsafe"
+)
+
+const (
+	lineSize   = 64 // of a cache line, and so of a slot
+	inlineSize = 32 // the longest payload that travels in its slot
+
+	// maxSeats is the most rings that a carrier reads, and so the most ranks
+	// on a host: an inbox has a bit for each.
+	maxSeats = 64 * 64
+)
+
+// word is a shared word with two cache lines to itself, since processors fetch
+// lines in pairs.
+type word struct {
+	atomic.Uint64
+	_ [2*lineSize - 8]byte
+}
+
+// ringHeader starts a ring's segment:
+//
+//	| ringHeader | slot, slot, ... | data area |
+type ringHeader struct {
+	// The reader stores these.
+	freed word // the cursor up to which the writer may reuse the ring
+	cold  word // nonzero while the reader looks only if its inbox says so
+
+	// The writer stores these.
+	wantSpace word // nonzero while it wants to be woken when freed moves
+	revoked   word // nonzero once the reader must keep out of its memory
+}
+
+// slot holds one frame. The writer stores stamp last, and nobody clears it. A
+// payload too long for inline is in the data area, where place puts it.
+type slot struct {
+	stamp           atomic.Uint64
+	space, tag, arg uint64
+	inline          [inlineSize]byte
+}
+
+// A stamp holds, from the top: the payload's length (24 bits), the frame's kind
+// (8), and its number in the ring counted from 1 (32), which tells this lap's
+// frame from the last one's.
+const (
+	kindShift   = 32
+	lengthShift = 40
+)
+
+// inbox is the page through which peers get a carrier's attention.
+type inbox struct {
+	// asleep is nonzero, and different each time, while the owner wants its
+	// doorbell rung. The owner sets it, and either side clears it.
+	asleep word
+	// flags has a bit for each cold ring that was written to, and summary one
+	// for each word of flags. Peers set them, and the owner clears them.
+	summary word
+	flags   [maxSeats / 64]atomic.Uint64
+}
+
+const (
+	headerSize = int(unsafe.Sizeof(ringHeader{}))
+	inboxSize  = int(unsafe.Sizeof(inbox{}))
+)
+
+// ring is one side's view of a ring's segment.
+type ring struct {
+	header *ringHeader
+	slots  []slot
+	data   []byte
+}
+
+// ringAt views mem, which has g.bytes() bytes.
+func ringAt(mem []byte, g geometry) ring {
+	return ring{
+		header: (*ringHeader)(unsafe.Pointer(&mem[0])),
+		slots:  unsafe.Slice((*slot)(unsafe.Pointer(&mem[headerSize])), g.Slots),
+		data:   mem[g.bytes()-int(g.Data):],
+	}
+}
+
+// inboxAt views mem, which has inboxSize bytes.
+func inboxAt(mem []byte) *inbox { return (*inbox)(unsafe.Pointer(&mem[0])) }

@@ -1,0 +1,122 @@
+package shm
+
+import (
+	"net"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// proofLife is how long a pid is trusted. The kernel hands out all other
+	// pids before it reuses one, which takes far longer.
+	proofLife = 100 * time.Millisecond
+
+	// copyStep bounds one system call, which the garbage collector has to wait
+	// for, to about a millisecond.
+	copyStep = 4 << 20
+)
+
+// nonce is random bytes that a carrier keeps at a fixed place in its heap.
+type nonce [16]byte
+
+// identity lets a peer prove that a pid is this carrier's process: the pid that
+// a socket reports may be 0 or a stranger's across pid namespaces.
+type identity struct {
+	Addr  uint64 // of the nonce; 0 forbids cross-memory calls
+	Nonce nonce
+}
+
+func (c *carrier) identity() identity {
+	if !c.cfg.SingleCopy {
+		return identity{}
+	}
+	return identity{Addr: uint64(uintptr(unsafe.Pointer(&c.nonce))), Nonce: c.nonce}
+}
+
+// remote is a peer's address space. The zero remote refuses every copy.
+type remote struct {
+	pid      int
+	identity identity
+	proven   time.Time
+}
+
+// remoteOf returns the address space of the process that dialled conn.
+func remoteOf(conn *net.UnixConn, id identity) (m remote) {
+	raw, err := conn.SyscallConn()
+	if err != nil || id.Addr == 0 {
+		return remote{}
+	}
+	_ = raw.Control(func(fd uintptr) { // any failure leaves the zero remote
+		if cred, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+			m = remote{pid: int(cred.Pid), identity: id}
+		}
+	})
+	return m
+}
+
+func (p *peer) Read(dst []byte, addr uint64) bool {
+	return p.copyAcross(unix.SYS_PROCESS_VM_READV, dst, addr) && p.in.header.revoked.Load() == 0
+}
+
+func (p *peer) Write(addr uint64, src []byte) bool {
+	return p.copyAcross(unix.SYS_PROCESS_VM_WRITEV, src, addr)
+}
+
+// Revoke marks the outgoing ring, which is how the addresses travelled.
+func (p *peer) Revoke() {
+	p.revoked = true
+	if p.out.header != nil {
+		p.out.header.revoked.Store(1)
+	}
+}
+
+func (p *peer) copyAcross(call uintptr, local []byte, addr uint64) bool {
+	for p.memory.prove() && p.in.header.revoked.Load() == 0 {
+		if len(local) == 0 {
+			return true
+		}
+		n := p.memory.transfer(call, local[:min(len(local), copyStep)], addr)
+		if n == len(local) {
+			return true
+		}
+		if n == 0 {
+			break
+		}
+		local, addr = local[n:], addr+uint64(n)
+	}
+	return false
+}
+
+// prove reports whether pid is still known to be the peer.
+func (m *remote) prove() bool {
+	if m.pid == 0 {
+		return false
+	}
+	if time.Since(m.proven) < proofLife {
+		return true
+	}
+	m.proven = time.Now()
+	var found nonce
+	if m.transfer(unix.SYS_PROCESS_VM_READV, found[:], m.identity.Addr) != len(found) || found != m.identity.Nonce {
+		*m = remote{}
+	}
+	return m.pid != 0
+}
+
+// transfer returns how many bytes one system call moved. A bad address fails
+// that call alone; any other refusal is for good.
+func (m *remote) transfer(call uintptr, local []byte, addr uint64) int {
+	here := unix.Iovec{Base: &local[0], Len: uint64(len(local))}
+	there := unix.RemoteIovec{Base: uintptr(addr), Len: len(local)}
+	n, _, errno := unix.RawSyscall6(call, uintptr(m.pid),
+		uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
+	if errno == 0 {
+		return int(n)
+	}
+	if errno != unix.EFAULT {
+		*m = remote{}
+	}
+	return 0
+}

@@ -1,0 +1,150 @@
+package shm
+
+import (
+	"context"
+
+	"github.com/golci/golci/internal/link"
+	"github.com/golci/golci/internal/wire"
+)
+
+// peer is the link to one rank, and the ring from it. The device's lock guards
+// every field that changes.
+type peer struct {
+	out  writer // zero unless the link is connected and whole
+	door door   // zero until either ring is attached
+
+	in    reader // zero until the peer has connected
+	hot   bool   // whether it is in carrier.hot
+	quiet int    // the polls since its last frame
+
+	starved   bool   // whether it is in carrier.starved
+	refusedAt cursor // out.freed at the last refusal
+
+	dialled bool
+	revoked bool
+	cause   error // why the link has ended, or nil
+	memory  remote
+
+	sending, receiving *attachment // own what out and in point to; may be nil
+
+	carrier *carrier
+	rank    int
+	address []byte
+	ctx     context.Context // ends when the link is cut
+	cancel  context.CancelFunc
+}
+
+func (p *peer) Traits() link.Traits {
+	return link.Traits{Name: "shm", Eager: p.carrier.geometry.eager(), Memory: p}
+}
+
+func (p *peer) Send(h wire.Header, payload []byte) bool {
+	if !p.out.fits(len(payload)) && !p.findRoom(len(payload)) {
+		return false
+	}
+	p.out.put(h, payload)
+	if p.out.header.cold.Load() != 0 {
+		p.door.inbox.flag(p.sending.seat)
+	}
+	if p.door.inbox.asleep.Load() != 0 {
+		p.door.wake()
+	}
+	return true
+}
+
+func (p *peer) SendBulk(h wire.Header, payload []byte) int {
+	n := min(len(payload), p.carrier.geometry.chunk())
+	if !p.Send(h, payload[:n]) {
+		return 0
+	}
+	return n
+}
+
+// findRoom is the slow half of Send. If it finds no room for n bytes, it has
+// seen to it that an armed device is woken when there may be some.
+func (p *peer) findRoom(n int) bool {
+	if p.out.header == nil {
+		if !p.dialled && p.cause == nil {
+			p.dialled = true
+			p.carrier.workers.Go(p.connect)
+		}
+		return false
+	}
+	p.out.refresh()
+	if p.out.fits(n) {
+		return true
+	}
+	if !p.starved {
+		p.starved = true
+		p.carrier.starved = append(p.carrier.starved, p)
+		p.out.header.wantSpace.Store(1)
+		p.out.refresh()
+	}
+	p.refusedAt = p.out.freed
+	return p.out.fits(n)
+}
+
+// stillStarved reports whether nothing was freed since the last refusal.
+// Otherwise the peer stops asking for space, and must leave carrier.starved.
+func (p *peer) stillStarved() bool {
+	if p.out.header != nil {
+		if p.out.header.freed.Load() == p.refusedAt.pack() {
+			return true
+		}
+		p.out.header.wantSpace.Store(0)
+	}
+	p.starved = false
+	return false
+}
+
+// attach takes over a ring that a handshake has made ready.
+func (p *peer) attach(a *attachment) {
+	if p.door.inbox == nil {
+		p.door = a.door
+	} else {
+		a.door.release() // the other ring brought the same one
+		a.door = door{}
+	}
+	if a.incoming {
+		p.receiving = a
+		p.in = newReader(a.mem, a.geometry, p.rank, p.door.wake)
+		p.memory = a.memory
+		return
+	}
+	p.sending = a
+	p.out = writer{ring: ringAt(a.mem, a.geometry)}
+	if p.revoked {
+		p.Revoke()
+	}
+}
+
+// halt takes away the link's room for good. The first cause stands.
+func (p *peer) halt(cause error) {
+	if p.cause == nil {
+		p.Revoke()
+		p.cause = cause
+		p.out = writer{}
+	}
+}
+
+// deliverRest hands r all that is in the incoming ring. That is at most one lap,
+// however fast a live peer goes on writing.
+func (p *peer) deliverRest(r link.Receiver) {
+	for range len(p.in.slots) {
+		if !p.in.ready() {
+			return
+		}
+		if _, err := p.in.drain(r, 1); err != nil {
+			return
+		}
+	}
+}
+
+// release hangs up on a halted peer and frees what its rings hold.
+func (p *peer) release() {
+	p.cancel()
+	p.sending.release()
+	p.receiving.release()
+	p.sending, p.receiving = nil, nil
+	p.in, p.door, p.memory = reader{}, door{}, remote{}
+}

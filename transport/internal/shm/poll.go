@@ -1,0 +1,109 @@
+package shm
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/golci/golci/internal/link"
+)
+
+const (
+	// framesPerPoll bounds one ring's turn.
+	framesPerPoll = 64
+
+	// A hot ring costs each Poll a nanosecond or two, and a cold one costs its
+	// next frame several cache misses. So up to maxHot rings stay hot through
+	// quietPolls empty polls, and more than that only through crowdedPolls.
+	maxHot       = 8
+	quietPolls   = 1 << 20
+	crowdedPolls = 16
+)
+
+func (c *carrier) Poll(r link.Receiver) (moved bool) {
+	if c.news.waiting.Load() {
+		c.readNews()
+		c.reportDown(r)
+		moved = true
+	}
+	if c.inbox.summary.Load() != 0 {
+		c.warmFlagged()
+	}
+	for i := 0; i < len(c.hot); i++ {
+		p := c.hot[i]
+		if !p.in.ready() {
+			if p.quiet++; p.quiet > crowdedPolls && (len(c.hot) > maxHot || p.quiet > quietPolls) && c.cool(p) {
+				i--
+			}
+			continue
+		}
+		p.quiet, moved = 0, true
+		more, err := p.in.drain(r, framesPerPoll)
+		if err != nil {
+			c.fail(p, err)
+		}
+		if !more {
+			// The others go first next time, or one busy ring could starve them.
+			for ; i+1 < len(c.hot); i++ {
+				c.hot[i], c.hot[i+1] = c.hot[i+1], p
+			}
+			break
+		}
+	}
+	return moved
+}
+
+// flag says that the cold ring in that seat has a frame.
+func (b *inbox) flag(seat uint32) {
+	flags, bit := &b.flags[seat/64], uint64(1)<<(seat%64)
+	if flags.Load()&bit == 0 {
+		flags.Or(bit)
+		b.summary.Or(1 << (seat / 64))
+	}
+}
+
+func (c *carrier) warmFlagged() {
+	for summary := c.inbox.summary.Swap(0); summary != 0; summary &= summary - 1 {
+		i := bits.TrailingZeros64(summary)
+		for flags := c.inbox.flags[i].Swap(0); flags != 0; flags &= flags - 1 {
+			if seat := i*64 + bits.TrailingZeros64(flags); seat < len(c.seats) && c.seats[seat] != nil {
+				c.warm(c.seats[seat])
+			}
+		}
+	}
+}
+
+// warm has Poll look at p's ring itself.
+func (c *carrier) warm(p *peer) {
+	if !p.hot {
+		p.hot, p.quiet = true, 0
+		p.in.header.cold.Store(0)
+		c.hot = append(c.hot, p)
+	}
+}
+
+// cool leaves it to p to flag its next frame, unless that has just arrived.
+func (c *carrier) cool(p *peer) bool {
+	p.in.header.cold.Store(1)
+	if p.in.ready() {
+		p.in.header.cold.Store(0)
+		return false
+	}
+	c.hot, p.hot = remove(c.hot, p), false
+	return true
+}
+
+// Flush has nothing to do: a frame that was taken is in its ring.
+func (c *carrier) Flush() bool { return false }
+
+func (c *carrier) Arm() bool {
+	c.sleeps++
+	c.inbox.asleep.Store(c.sleeps)
+	starved := len(c.starved)
+	c.starved = slices.DeleteFunc(c.starved, func(p *peer) bool { return !p.stillStarved() })
+	return len(c.starved) == starved &&
+		!c.news.waiting.Load() &&
+		c.inbox.summary.Load() == 0 &&
+		!slices.ContainsFunc(c.hot, func(p *peer) bool { return p.in.ready() })
+}
+
+func (c *carrier) Disarm() { c.inbox.asleep.Store(0) }

@@ -1,0 +1,113 @@
+package shm
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/internal/auth"
+)
+
+// A parcel is a message with descriptors, which follows authentication. Its
+// bytes are
+//
+//	seat (4, little-endian) | refusal, padded with zeros
+type parcel struct {
+	seat uint32
+	fds  []int // the receiver's to close
+}
+
+const (
+	parcelSize = 256
+	refusalAt  = 4
+	maxFiles   = 3 // an inbox, a doorbell and a ring
+)
+
+func sendParcel(conn *net.UnixConn, seat uint32, files ...*os.File) error {
+	var body [parcelSize]byte
+	binary.LittleEndian.PutUint32(body[:], seat)
+	fds := make([]int, len(files))
+	for i, f := range files {
+		fds[i] = int(f.Fd())
+	}
+	for {
+		// A user may have only so many descriptors on their way at once.
+		_, _, err := conn.WriteMsgUnix(body[:], unix.UnixRights(fds...), nil)
+		if !errors.Is(err, unix.ETOOMANYREFS) {
+			return err
+		}
+		time.Sleep(retryPause)
+	}
+}
+
+// sendRefusal makes the other end's receiveParcel return an *auth.Refusal.
+func sendRefusal(conn *net.UnixConn, cause error) {
+	var body [parcelSize]byte
+	copy(body[refusalAt:], cause.Error())
+	_, _ = conn.Write(body[:]) // a hang-up follows, heard or not
+}
+
+// receiveParcel returns a parcel that has between least and most descriptors.
+func receiveParcel(conn *net.UnixConn, least, most int) (parcel, error) {
+	var body [parcelSize]byte
+	control := make([]byte, unix.CmsgSpace(4*maxFiles))
+	n, controlLen, flags, _, err := conn.ReadMsgUnix(body[:], control)
+	if err != nil {
+		return parcel{}, err
+	}
+	fds := parseRights(control[:controlLen])
+	_, err = io.ReadFull(conn, body[n:])
+	refusal := bytes.TrimRight(body[refusalAt:], "\x00")
+	switch {
+	case err != nil:
+	case len(refusal) > 0:
+		err = &auth.Refusal{Reason: string(refusal)}
+	case flags&unix.MSG_CTRUNC != 0:
+		err = fmt.Errorf("receive descriptors: %w", unix.EMFILE)
+	case len(fds) < least || len(fds) > most:
+		err = fmt.Errorf("received %d descriptors instead of %d", len(fds), most)
+	default:
+		return parcel{seat: binary.LittleEndian.Uint32(body[:]), fds: fds}, nil
+	}
+	for _, fd := range fds {
+		unix.Close(fd)
+	}
+	return parcel{}, err
+}
+
+// parseRights reads what the kernel wrote, which is well formed.
+func parseRights(control []byte) (fds []int) {
+	messages, _ := unix.ParseSocketControlMessage(control)
+	for i := range messages {
+		rights, _ := unix.ParseUnixRights(&messages[i])
+		fds = append(fds, rights...)
+	}
+	return fds
+}
+
+// hasCaller reports whether a connection waits to be accepted.
+func hasCaller(l *net.UnixListener) (waiting bool) {
+	if raw, err := l.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // fails only once it is closed
+			n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			waiting = n > 0
+		})
+	}
+	return waiting
+}
+
+func isHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
+}
+
+func isBacklogFull(err error) bool { return errors.Is(err, unix.EAGAIN) }
+
+func isNotListening(err error) bool { return errors.Is(err, unix.ECONNREFUSED) }
