@@ -1,0 +1,235 @@
+package tcp
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/link"
+)
+
+// The device's lock guards a carrier, apart from its switchboard and atomics.
+type carrier struct {
+	board   *switchboard
+	port    uint16
+	set     *epoll // every open connection, keyed by peer
+	buffers buffers
+	pace    pace
+
+	conns   map[int]*conn // by peer
+	open    int           // how many of them have a socket
+	waiting []*conn       // those that have output, or have refused a frame
+	failed  []*conn       // those that owe the receiver a Down
+
+	armed  atomic.Bool // a Wake is wanted, and none has been sent
+	closed bool
+}
+
+// Open returns a carrier that listens on cfg.Listen, at a port that the system
+// chooses. An unspecified address stands for all of IPv4 and IPv6.
+func Open(cfg link.Config) (link.Carrier, error) {
+	switch {
+	case !cfg.Listen.IsValid():
+		return nil, fault.Invalidf("TCP needs an address to listen on")
+	case len(cfg.Secret) == 0:
+		return nil, fault.Invalidf("TCP needs the job's secret")
+	}
+	gate, err := openGate(cfg.Log)
+	if err != nil {
+		return nil, fmt.Errorf("opening TCP: %w", err)
+	}
+	b := &switchboard{
+		cfg: cfg, gate: gate, lines: make(map[int]*line),
+		watchdog: watchdog{timeout: max(cfg.PeerTimeout, minPeerTimeout), sockets: make(map[socket]*vitals)},
+	}
+	b.ctx, b.stop = context.WithCancel(context.Background())
+	c := &carrier{board: b, conns: make(map[int]*conn)}
+	if err := c.start(); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("opening TCP: %w", err)
+	}
+	return c, nil
+}
+
+func (c *carrier) start() (err error) {
+	b := c.board
+	if c.set, err = newEpoll(); err != nil {
+		return err
+	}
+	if err := b.gate.join(c.set.fd, c.wake); err != nil {
+		return err
+	}
+	if c.port, err = b.listen(); err != nil {
+		return err
+	}
+	b.running.Go(func() { b.watchdog.run(b.ctx) })
+	return nil
+}
+
+func (c *carrier) Address() []byte { return binary.BigEndian.AppendUint16(nil, c.port) }
+
+func (c *carrier) Link(p link.Peer) link.Link {
+	k := c.conn(p.Rank)
+	k.route = p
+	return k
+}
+
+func (c *carrier) conn(peer int) *conn {
+	k := c.conns[peer]
+	if k == nil {
+		k = &conn{c: c, sock: noSocket, decoder: decoder{peer: peer}}
+		c.conns[peer] = k
+	}
+	return k
+}
+
+// adopt takes over what the switchboard has settled.
+func (c *carrier) adopt() {
+	for _, o := range c.board.takeNews() {
+		k := c.conn(o.peer)
+		if o.cause != nil {
+			k.fail(o.cause)
+			continue
+		}
+		k.sock, k.state = o.sock, connected
+		c.open++
+		if err := c.set.add(int(k.sock), k.peer, readable); err != nil {
+			k.fail(fmt.Errorf("cannot be listened to: %w", err))
+			continue
+		}
+		c.pace.touch(k)
+		if k.refused {
+			k.enlist()
+		}
+	}
+}
+
+func (c *carrier) Poll(r link.Receiver) (moved bool) {
+	if c.board.hasNews.Load() {
+		c.adopt()
+		moved = true
+	}
+	if c.open > 0 {
+		moved = c.flush() || moved
+		if c.receive(r) {
+			c.flush() // what the receiver sent in answer
+			moved = true
+		}
+	}
+	for len(c.failed) > 0 {
+		k := c.failed[0]
+		c.failed, moved = c.failed[1:], true
+		r.Down(k.peer, k.cause)
+	}
+	return moved
+}
+
+// receive reads the sockets that the pace picks.
+func (c *carrier) receive(r link.Receiver) (moved bool) {
+	direct, sweep := c.pace.next(c.open)
+	for _, k := range direct {
+		if k != nil {
+			moved = k.receive(r) || moved
+		}
+	}
+	if sweep {
+		for _, e := range c.set.ready() {
+			moved = c.conns[e.key()].receive(r) || moved
+		}
+	}
+	return moved
+}
+
+func (c *carrier) Flush() (left bool) {
+	c.flush()
+	return slices.ContainsFunc(c.waiting, func(k *conn) bool { return k.out.len() > 0 })
+}
+
+func (c *carrier) flush() (moved bool) {
+	still := c.waiting[:0]
+	for _, k := range c.waiting {
+		moved = k.flush() || moved
+		if k.listed = k.needsRoom(); k.listed {
+			still = append(still, k)
+		} else {
+			k.watchRoom(false)
+		}
+	}
+	c.waiting = still
+	return moved
+}
+
+func (c *carrier) Arm() bool {
+	if c.board.hasNews.Load() || len(c.failed) > 0 {
+		return false
+	}
+	if c.open == 0 {
+		return true
+	}
+	for _, k := range c.waiting {
+		k.watchRoom(k.needsRoom())
+	}
+	ready := c.set.ready()
+	for _, e := range ready {
+		if e.writable() {
+			c.conns[e.key()].refused = false // this Arm is the answer
+		}
+	}
+	if len(ready) > 0 {
+		return false
+	}
+	c.armed.Store(true)
+	c.board.gate.ask(c.set.fd, readable)
+	return true
+}
+
+func (c *carrier) Disarm() {
+	if c.armed.Swap(false) {
+		c.board.gate.ask(c.set.fd, 0)
+	}
+	for _, k := range c.waiting {
+		k.watchRoom(false)
+	}
+	c.pace.due.Store(true)
+}
+
+// wake calls the device at most once for each Arm.
+func (c *carrier) wake() {
+	if c.armed.Load() && c.armed.Swap(false) {
+		c.board.cfg.Wake()
+	}
+}
+
+func (c *carrier) Drop(peer int, r link.Receiver) {
+	c.board.cut(peer)
+	c.adopt()
+	k := c.conn(peer)
+	k.drain(r)
+	k.flush()
+	k.end()
+	c.failed = slices.DeleteFunc(c.failed, func(f *conn) bool { return f == k })
+}
+
+func (c *carrier) Close() error {
+	if c.closed {
+		return nil
+	}
+	c.closed = true
+	c.board.stop()
+	c.board.running.Wait()
+	c.adopt()
+	c.flush()
+	for _, k := range c.conns {
+		k.end()
+	}
+	c.failed = nil
+	c.pace.stop()
+	err := c.board.gate.shutdown()
+	if c.set != nil {
+		c.set.close()
+	}
+	return err
+}

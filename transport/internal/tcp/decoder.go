@@ -1,0 +1,54 @@
+package tcp
+
+import (
+	"github.com/golci/golci/internal/link"
+	"github.com/golci/golci/internal/wire"
+)
+
+// A decoder turns one peer's byte stream into frames. It does no I/O.
+type decoder struct {
+	peer     int
+	bulk     wire.Header // of the next piece of the bulk frame under way
+	bulkLeft int         // payload bytes of that frame still to come
+	wasBulk  bool        // the latest header was a bulk frame's
+	sated    bool        // the receiver has asked for no more
+}
+
+// decode delivers every whole frame and all bulk payload in b, and returns the
+// rest, which is the start of one frame.
+func (d *decoder) decode(b []byte, r link.Receiver) (rest []byte, err error) {
+	for len(b) > 0 {
+		if d.bulkLeft > 0 {
+			n := min(d.bulkLeft, len(b))
+			d.piece(b[:n:n], r)
+			b = b[n:]
+			continue
+		}
+		if len(b) < headerSize {
+			break
+		}
+		h, length, err := parseHeader(b)
+		if err != nil {
+			return nil, err
+		}
+		if d.wasBulk = h.Kind.Bulk() && length > 0; d.wasBulk {
+			d.bulk, d.bulkLeft = h, length
+			b = b[headerSize:]
+			continue
+		}
+		end := headerSize + length
+		if len(b) < end {
+			break
+		}
+		d.sated = !r.Frame(d.peer, h, b[headerSize:end:end]) || d.sated
+		b = b[end:]
+	}
+	return b, nil
+}
+
+// piece delivers the next bytes of the bulk frame under way.
+func (d *decoder) piece(payload []byte, r link.Receiver) {
+	d.sated = !r.Frame(d.peer, d.bulk, payload) || d.sated
+	d.bulk.Arg += uint64(len(payload))
+	d.bulkLeft -= len(payload)
+}

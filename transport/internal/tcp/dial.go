@@ -1,0 +1,192 @@
+package tcp
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/cloudwego/netpoll"
+
+	"github.com/golci/golci/internal/auth"
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/link"
+)
+
+const (
+	// headStart is how long an address has before the next is tried beside it.
+	headStart = 100 * time.Millisecond
+	// maxHangUps is how often in a row a listener may hang up at once before
+	// it is taken for some other program.
+	maxHangUps = 5
+	// addressSize is the length of an Address: a port, big-endian.
+	addressSize = 2
+)
+
+var errWait = errors.New("the peer is making the connection")
+
+// turnedAway is the last word of the very device that was dialled.
+type turnedAway string
+
+func (t turnedAway) Error() string { return "refused the connection: " + string(t) }
+
+// dial tries a peer's addresses in order, and settles its line.
+func (b *switchboard) dial(ctx context.Context, p link.Peer) {
+	fail := func(cause error) { b.settle(outcome{peer: p.Rank, cause: cause}, true) }
+	if len(p.Address) != addressSize || len(p.IPs) == 0 {
+		fail(fmt.Errorf("has no TCP address: its port is %x and its IP addresses are %v", p.Address, p.IPs))
+		return
+	}
+	// All addresses share one deadline, so that many cost no more time than one.
+	deadline := time.Now().Add(b.watchdog.timeout * silentLooks / looksPerTimeout)
+	failures := make([]error, len(p.IPs))
+	finished := make(chan struct{}, len(p.IPs))
+	pending := 0
+	for i, ip := range p.IPs {
+		to := netip.AddrPortFrom(ip.Unmap(), binary.BigEndian.Uint16(p.Address))
+		pending++
+		b.running.Go(func() {
+			s, err := b.persist(ctx, p.Rank, to, deadline)
+			if err == nil {
+				b.settle(outcome{peer: p.Rank, sock: s}, true)
+			} else if last, ok := errors.AsType[turnedAway](err); ok {
+				fail(fault.Newf(fault.ErrPeerDied, "%v", last))
+			} else {
+				failures[i] = fmt.Errorf("at %v, %w", to, err)
+			}
+			finished <- struct{}{}
+		})
+		select {
+		case <-finished:
+			pending--
+		case <-time.After(headStart):
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return
+		}
+	}
+	for range pending {
+		<-finished
+	}
+	if ctx.Err() == nil {
+		fail(unreachable(failures))
+	}
+}
+
+// unreachable sums up why every address failed. A refusal may come from a wrong
+// host, so it means a death only if every address said the same.
+func unreachable(failures []error) error {
+	var causes []string
+	refused := true
+	for _, err := range failures {
+		if err != nil {
+			causes = append(causes, err.Error())
+			refused = refused && isRefused(err)
+		}
+	}
+	if refused {
+		return fault.Newf(fault.ErrPeerDied, "has died, or no longer listens: %s", strings.Join(causes, "; "))
+	}
+	return fmt.Errorf("cannot be reached: %s", strings.Join(causes, "; "))
+}
+
+// persist dials one address until it is welcomed or has reason to give up. The
+// deadline is for reaching the host, and is put off whenever the host answers.
+func (b *switchboard) persist(ctx context.Context, peer int, to netip.AddrPort, deadline time.Time) (socket, error) {
+	for hangUps, lastChance := 0, false; ; {
+		start := time.Now()
+		s, err := connect(ctx, to, max(time.Until(deadline), b.watchdog.timeout/looksPerTimeout))
+		if err != nil {
+			if isRefused(err) || lastChance {
+				return noSocket, err
+			}
+			// One more try, in case it was this process that stood still.
+			lastChance = time.Now().After(deadline)
+		} else {
+			if err = b.introduce(ctx, s, peer); err == nil {
+				return s, nil
+			}
+			if lost := b.watchdog.close(s); lost != nil {
+				return noSocket, lost
+			}
+			switch {
+			case errors.Is(err, errWait), isHangUp(err) && time.Since(start) > b.patience()/2:
+				hangUps = 0
+			case isHangUp(err) && hangUps < maxHangUps:
+				hangUps++
+			default:
+				return noSocket, err
+			}
+			deadline, lastChance = time.Now().Add(b.watchdog.timeout*silentLooks/looksPerTimeout), false
+		}
+		if !sleep(ctx, retryPause) {
+			return noSocket, ctx.Err()
+		}
+	}
+}
+
+func isHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || isReset(err)
+}
+
+// connect has netpoll dial, and takes the socket from it. Nothing is lost to
+// netpoll's reader, because a listener of ours never speaks first.
+func connect(ctx context.Context, to netip.AddrPort, timeout time.Duration) (socket, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	conn, err := netpoll.DialTCP(ctx, "tcp", nil, &netpoll.TCPAddr{TCPAddr: *net.TCPAddrFromAddrPort(to)})
+	if errors.Is(err, netpoll.ErrConnClosed) {
+		// Netpoll says this of a refusal and of an unreachable host alike.
+		// Only the first is a death, so ask again in a way that tells.
+		again, cause := new(net.Dialer).DialContext(ctx, "tcp", to.String())
+		if cause == nil {
+			again.Close()
+		} else {
+			err = cause
+		}
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err // without the address
+	}
+	if err != nil {
+		return noSocket, err
+	}
+	s := socket(conn.Fd())
+	if err := conn.Detach(); err != nil {
+		s.close()
+		return noSocket, err
+	}
+	return s, nil
+}
+
+// introduce makes the dialer's handshake. It has no deadline, since the peer
+// may be paused; the watchdog ends it if the host is lost.
+func (b *switchboard) introduce(ctx context.Context, s socket, peer int) error {
+	hello := auth.Hello{Purpose: purpose, From: b.cfg.Rank, To: peer, Size: b.cfg.Size, Extra: []byte(b.cfg.Name)}
+	return b.converse(ctx, s, func(w *waiter) error {
+		reply, err := auth.Dial(w, b.cfg.Secret, hello)
+		if err != nil {
+			return err
+		}
+		return parseReply(reply)
+	})
+}
+
+// parseReply returns nil for a welcome.
+func parseReply(reply []byte) error {
+	switch {
+	case len(reply) == 1 && reply[0] == welcome:
+		return nil
+	case len(reply) == 1 && reply[0] == wait:
+		return errWait
+	case len(reply) > 1 && reply[0] == turnAway:
+		return turnedAway(reply[1:])
+	}
+	return fmt.Errorf("the handshake ended in the unknown reply %x", reply)
+}

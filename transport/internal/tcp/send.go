@@ -1,0 +1,119 @@
+package tcp
+
+import "github.com/golci/golci/internal/wire"
+
+const (
+	// maxGathered is the longest payload that is copied in order to share a
+	// write with others. Beyond it, the copy costs more than it saves.
+	maxGathered = 16 << 10
+	// outputLimit is how much is gathered before a write. The buffer exceeds
+	// it by at most one frame.
+	outputLimit = 64 << 10
+)
+
+func (k *conn) Send(h wire.Header, payload []byte) bool {
+	if k.state != connected {
+		k.connect()
+		return false
+	}
+	size := headerSize + len(payload)
+	if len(payload) > maxGathered || k.out.len()+size > outputLimit {
+		return k.sendNow(h, payload)
+	}
+	k.out.reserve(&k.c.buffers, size)
+	k.out.buf = append(appendHeader(k.out.buf, h, len(payload)), payload...)
+	k.refused = false
+	k.enlist()
+	return true
+}
+
+func (k *conn) SendBulk(h wire.Header, payload []byte) int {
+	payload = payload[:min(len(payload), maxBulk)]
+	if !k.Send(h, payload) {
+		return 0
+	}
+	return len(payload)
+}
+
+// connect notes a refusal for want of a connection, and asks for one.
+func (k *conn) connect() {
+	if k.state == unused {
+		k.state = dialling
+		k.c.board.call(k.route)
+	}
+	k.refused = true
+}
+
+// sendNow writes the output and a frame in one call. The frame is taken if the
+// socket took any of it, and then its remainder is copied.
+func (k *conn) sendNow(h wire.Header, payload []byte) bool {
+	pool, earlier := &k.c.buffers, k.out.len()
+	k.out.reserve(pool, headerSize)
+	n, ok := k.write(appendHeader(k.out.buf, h, len(payload))[k.out.start:], payload)
+	if !ok {
+		return false
+	}
+	if k.refused = n <= earlier; k.refused {
+		k.out.consume(pool, n)
+		k.enlist()
+		return false
+	}
+	k.out.buf = k.out.buf[:len(k.out.buf)+headerSize]
+	fromOutput := min(n, k.out.len())
+	k.out.consume(pool, fromOutput)
+	if rest := payload[n-fromOutput:]; len(rest)+k.out.len() > 0 {
+		k.out.reserve(pool, len(rest))
+		k.out.buf = append(k.out.buf, rest...)
+		k.enlist()
+	}
+	return true
+}
+
+// flush reports whether it wrote anything.
+func (k *conn) flush() bool {
+	if k.out.len() == 0 {
+		return false
+	}
+	n, _ := k.write(k.out.bytes(), nil)
+	k.out.consume(&k.c.buffers, n)
+	return n > 0
+}
+
+// write gives up the output if the connection is broken. The link ends only
+// when its input does, since the peer's last frames may be waiting there.
+func (k *conn) write(a, b []byte) (n int, ok bool) {
+	n, err := k.sock.write(a, b)
+	if err != nil {
+		k.state, k.cause = unwritable, err
+		k.out.consume(&k.c.buffers, k.out.len())
+		k.sock.shut()
+	}
+	k.c.pace.touch(k)
+	return n, err == nil
+}
+
+// enlist has the carrier look after the link's output or its want of room. A
+// sleeping device is woken to do so, unless room will wake it anyway.
+func (k *conn) enlist() {
+	if !k.listed {
+		k.listed = true
+		k.c.waiting = append(k.c.waiting, k)
+	}
+	if !k.watched {
+		k.c.wake()
+	}
+}
+
+// watchRoom sets whether epoll reports that the socket is writable.
+func (k *conn) watchRoom(on bool) {
+	if on == k.watched || k.sock == noSocket {
+		return
+	}
+	want := readable
+	if k.watched = on; on {
+		want |= writable
+	}
+	k.c.set.change(int(k.sock), k.peer, want)
+}
+
+func (k *conn) needsRoom() bool { return k.state == connected && (k.out.len() > 0 || k.refused) }

@@ -1,0 +1,145 @@
+package tcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A socket is a non-blocking TCP descriptor with one owner.
+type socket int
+
+const noSocket socket = -1
+
+// tcpRTOMax is TCP_RTO_MAX_MS, which Linux has had since 6.15.
+const tcpRTOMax = 44
+
+// listen returns a listening socket and the port that the system chose. On an
+// unspecified address it takes both IPv4 and IPv6.
+func listen(ip netip.Addr) (s socket, port uint16, err error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	ln, err := config.Listen(context.Background(), "tcp", netip.AddrPortFrom(ip, 0).String())
+	if err != nil {
+		return noSocket, 0, err
+	}
+	defer ln.Close()
+	raw, err := ln.(*net.TCPListener).SyscallConn()
+	if err != nil {
+		return noSocket, 0, err
+	}
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { s, dupErr = socket(fd).dup() })
+	return s, ln.Addr().(*net.TCPAddr).AddrPort().Port(), errors.Join(err, dupErr)
+}
+
+func (s socket) dup() (socket, error) {
+	fd, err := unix.FcntlInt(uintptr(s), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return noSocket, os.NewSyscallError("dup", err)
+	}
+	return socket(fd), nil
+}
+
+// accept returns noSocket and no error if nobody is waiting.
+func (s socket) accept() (socket, error) {
+	for {
+		fd, _, err := unix.Accept4(int(s), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+		switch {
+		case err == nil:
+			return socket(fd), nil
+		case errors.Is(err, unix.EAGAIN):
+			return noSocket, nil
+		case !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.ECONNABORTED):
+			return noSocket, os.NewSyscallError("accept", err)
+		}
+	}
+}
+
+// tune sets up a new connection. The kernel probes a quiet peer often enough
+// for the watchdog to judge by, and gives up only after the watchdog would.
+func (s socket) tune(peerTimeout time.Duration) error {
+	seconds := min(max(int(peerTimeout/5/time.Second), 1), 120)
+	// These two only make things faster, so a kernel may decline them. Within
+	// a host there is no congestion, and pacing for it wastes time.
+	_ = unix.SetsockoptInt(int(s), unix.IPPROTO_TCP, tcpRTOMax, seconds*1000)
+	if s.withinHost() {
+		_ = unix.SetsockoptString(int(s), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	}
+	return os.NewSyscallError("setsockopt", errors.Join(
+		unix.SetsockoptInt(int(s), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		unix.SetsockoptInt(int(s), unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds),
+		unix.SetsockoptInt(int(s), unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds),
+		unix.SetsockoptInt(int(s), unix.IPPROTO_TCP, unix.TCP_KEEPCNT, 10),
+		unix.SetsockoptInt(int(s), unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+	))
+}
+
+func (s socket) withinHost() bool {
+	local, _ := unix.Getsockname(int(s))
+	remote := s.remote().Addr()
+	return remote.IsLoopback() || remote == addrPort(local).Addr()
+}
+
+// remote is the zero address if the connection has ended.
+func (s socket) remote() netip.AddrPort {
+	sa, _ := unix.Getpeername(int(s))
+	return addrPort(sa)
+}
+
+func addrPort(sa unix.Sockaddr) netip.AddrPort {
+	switch sa := sa.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(sa.Addr).Unmap(), uint16(sa.Port))
+	}
+	return netip.AddrPort{}
+}
+
+// A pulse is what the kernel knows of the other host.
+type pulse struct {
+	heard uint32 // segments received so far, probes and their answers included
+	owed  bool   // something sent has not been acknowledged
+}
+
+func (s socket) pulse() (pulse, error) {
+	info, err := unix.GetsockoptTCPInfo(int(s), unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return pulse{}, fmt.Errorf("reading TCP_INFO: %w", err)
+	}
+	// Probes of a shut window can be minutes apart, so one that is lost proves
+	// nothing.
+	var forgiven uint8
+	if info.Notsent_bytes > 0 {
+		forgiven = 1
+	}
+	return pulse{heard: info.Segs_in, owed: info.Unacked > 0 || info.Probes > forgiven}, nil
+}
+
+// unread returns how many bytes have arrived.
+func (s socket) unread() int {
+	n, _ := unix.IoctlGetInt(int(s), unix.SIOCINQ)
+	return n
+}
+
+// shut makes reads end after what has arrived, and wakes whoever waits on s.
+func (s socket) shut() { _ = unix.Shutdown(int(s), unix.SHUT_RDWR) } // fails only if it has ended already
+
+// close first discards unread input, which would make the kernel reset the
+// connection and forget what it has yet to send.
+func (s socket) close() {
+	if n := s.unread(); n > 0 {
+		s.discard(n)
+	}
+	unix.Close(int(s))
+}
+
+func isRefused(err error) bool { return errors.Is(err, unix.ECONNREFUSED) }
+func isReset(err error) bool   { return errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) }
