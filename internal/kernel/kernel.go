@@ -78,8 +78,9 @@ var byKind = [...]operators{
 
 func operatorsOf[T Number]() *operators { return &byKind[reflect.TypeFor[T]().Kind()] }
 
-// A loop has the contract of schedule.Reducer's Reduce.
-type loop func(dst, a, b []byte)
+// A loop is schedule.Reducer's Reduce on n bytes. Three slices would not fit in
+// the registers that pass arguments.
+type loop func(dst, a, b *byte, n int)
 
 // builtin is one operator on one kind of element.
 type builtin struct {
@@ -98,20 +99,28 @@ const (
 // Reduce implements schedule.Reducer.
 func (op *builtin) Reduce(dst, a, b []byte) {
 	mustMatch(dst, a, b)
-	if len(dst) < block || op.vector == nil {
-		op.plain(dst, a, b)
-		return
+	switch n := len(dst); {
+	case n == 0:
+	case n < block || op.vector == nil:
+		op.plain(&dst[0], &a[0], &b[0], n)
+	default:
+		for at := 0; at < n; at += piece {
+			op.reducePiece(dst[at:min(at+piece, n)], a[at:], b[at:])
+		}
 	}
-	for len(dst) > piece {
-		op.Reduce(dst[:piece], a[:piece], b[:piece]) // a Go function's entry is a point of preemption
-		dst, a, b = dst[piece:], a[piece:], b[piece:]
-	}
+}
+
+// reducePiece is a function of its own because a goroutine can be preempted as
+// it enters one.
+//
+//go:noinline
+func (op *builtin) reducePiece(dst, a, b []byte) {
 	n := len(dst) &^ (block - 1)
 	if n > 0 {
-		op.vector(dst[:n], a, b)
+		op.vector(&dst[0], &a[0], &b[0], n)
 	}
 	if n < len(dst) {
-		op.plain(dst[n:], a[n:], b[n:])
+		op.plain(&dst[n], &a[n], &b[n], len(dst)-n)
 	}
 }
 

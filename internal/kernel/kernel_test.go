@@ -66,7 +66,7 @@ func check[T Number](t *testing.T, name string, op schedule.Reducer, model func(
 	t.Run(fmt.Sprint(name, "/", elem), func(t *testing.T) {
 		a, b := operands(elem.Align())
 		want := make([]byte, len(a))
-		op.(*builtin).plain(want, a, b)
+		op.(*builtin).plain(&want[0], &a[0], &b[0], len(want))
 		x, y := view.Slice[T](a), view.Slice[T](b)
 		for i, z := range view.Slice[T](want) {
 			if !same(z, model(x[i], y[i])) {

@@ -2,14 +2,14 @@ package kernel
 
 import "unsafe"
 
-// elements is view.Slice for three equally long operands, without the checks
+// elements is view.Slice for three operands of n bytes, without the checks
 // that Reduce's contract makes needless and that would double a small one's cost.
-func elements[T Number](dst, a, b []byte) (z, x, y []T) {
+func elements[T Number](dst, a, b *byte, n int) (z, x, y []T) {
 	var elem T
-	n := len(dst) / int(unsafe.Sizeof(elem))
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), n),
-		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(a))), n),
-		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
+	n = int(uintptr(n) / unsafe.Sizeof(elem))
+	return unsafe.Slice((*T)(unsafe.Pointer(dst)), n),
+		unsafe.Slice((*T)(unsafe.Pointer(a)), n),
+		unsafe.Slice((*T)(unsafe.Pointer(b)), n)
 }
 
 func integerOperators[T Integer]() operators {
@@ -40,78 +40,78 @@ func complexOperators[T Number, Part floating]() operators {
 	}
 }
 
-func sumOf[T Integer](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func sumOf[T Integer](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = x[i] + y[i]
 	}
 }
 
-func productOf[T Number](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func productOf[T Number](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = x[i] * y[i]
 	}
 }
 
-func minOf[T Integer](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func minOf[T Integer](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = min(x[i], y[i])
 	}
 }
 
-func maxOf[T Integer](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func maxOf[T Integer](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = max(x[i], y[i])
 	}
 }
 
-func andOf[T Integer](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func andOf[T Integer](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = x[i] & y[i]
 	}
 }
 
-func orOf[T Integer](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func orOf[T Integer](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = x[i] | y[i]
 	}
 }
 
-func xorOf[T Integer](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func xorOf[T Integer](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = x[i] ^ y[i]
 	}
 }
 
-func floatSum[T floating](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func floatSum[T floating](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = settle(x[i]+y[i], x[i], y[i])
 	}
 }
 
-func floatProduct[T floating](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func floatProduct[T floating](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = settle(x[i]*y[i], x[i], y[i])
 	}
 }
 
-func floatMin[T floating](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func floatMin[T floating](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = settle(min(x[i], y[i]), x[i], y[i])
 	}
 }
 
-func floatMax[T floating](dst, a, b []byte) {
-	z, x, y := elements[T](dst, a, b)
+func floatMax[T floating](dst, a, b *byte, n int) {
+	z, x, y := elements[T](dst, a, b, n)
 	for i := range z {
 		z[i] = settle(max(x[i], y[i]), x[i], y[i])
 	}

@@ -4,25 +4,25 @@
 // LOOP is the body of a vector loop. STEP(op, a, b) must leave a ∘ b in a, and
 // may use b and Y4 to Y6 as it likes.
 #define LOOP(STEP, op) \
-	MOVQ    dst_base+0(FP), DI; \
-	MOVQ    dst_len+8(FP), CX;  \
-	MOVQ    a_base+24(FP), SI;  \
-	MOVQ    b_base+48(FP), DX;  \
-	XORL    AX, AX;             \
-	PCALIGN $32;                \
-next:                           \
-	VMOVDQU (SI)(AX*1), Y0;     \
-	VMOVDQU 32(SI)(AX*1), Y1;   \
-	VMOVDQU (DX)(AX*1), Y2;     \
-	VMOVDQU 32(DX)(AX*1), Y3;   \
-	STEP(op, Y0, Y2);           \
-	STEP(op, Y1, Y3);           \
-	VMOVDQU Y0, (DI)(AX*1);     \
-	VMOVDQU Y1, 32(DI)(AX*1);   \
-	ADDQ    $const_block, AX;   \
-	CMPQ    AX, CX;             \
-	JB      next;               \
-	VZEROUPPER;                 \
+	MOVQ    dst+0(FP), DI;    \
+	MOVQ    n+24(FP), CX;     \
+	MOVQ    a+8(FP), SI;      \
+	MOVQ    b+16(FP), DX;     \
+	XORL    AX, AX;           \
+	PCALIGN $32;              \
+next:                         \
+	VMOVDQU (SI)(AX*1), Y0;   \
+	VMOVDQU 32(SI)(AX*1), Y1; \
+	VMOVDQU (DX)(AX*1), Y2;   \
+	VMOVDQU 32(DX)(AX*1), Y3; \
+	STEP(op, Y0, Y2);         \
+	STEP(op, Y1, Y3);         \
+	VMOVDQU Y0, (DI)(AX*1);   \
+	VMOVDQU Y1, 32(DI)(AX*1); \
+	ADDQ    $const_block, AX; \
+	CMPQ    AX, CX;           \
+	JB      next;             \
+	VZEROUPPER;               \
 	RET
 
 // Of two NaNs, the processor's arithmetic keeps that of a, as the plain loops do.
@@ -66,71 +66,71 @@ next:                           \
 #define MIN_64(COMPARE, a, b) COMPARE(a, b); VBLENDVPD Y4, b, a, a
 #define MAX_64(COMPARE, a, b) COMPARE(a, b); VBLENDVPD Y4, a, b, a
 
-TEXT ·sumFloat32(SB), NOSPLIT, $0-72
+TEXT ·sumFloat32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VADDPS)
 
-TEXT ·sumFloat64(SB), NOSPLIT, $0-72
+TEXT ·sumFloat64(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VADDPD)
 
-TEXT ·productFloat32(SB), NOSPLIT, $0-72
+TEXT ·productFloat32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VMULPS)
 
-TEXT ·productFloat64(SB), NOSPLIT, $0-72
+TEXT ·productFloat64(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VMULPD)
 
-TEXT ·minFloat32(SB), NOSPLIT, $0-72
+TEXT ·minFloat32(SB), NOSPLIT, $0-32
 	LOOP(MIN_F32, VMINPS)
 
-TEXT ·minFloat64(SB), NOSPLIT, $0-72
+TEXT ·minFloat64(SB), NOSPLIT, $0-32
 	LOOP(MIN_F64, VMINPD)
 
-TEXT ·maxFloat32(SB), NOSPLIT, $0-72
+TEXT ·maxFloat32(SB), NOSPLIT, $0-32
 	LOOP(MAX_F32, VMAXPS)
 
-TEXT ·maxFloat64(SB), NOSPLIT, $0-72
+TEXT ·maxFloat64(SB), NOSPLIT, $0-32
 	LOOP(MAX_F64, VMAXPD)
 
-TEXT ·sum32(SB), NOSPLIT, $0-72
+TEXT ·sum32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPADDD)
 
-TEXT ·sum64(SB), NOSPLIT, $0-72
+TEXT ·sum64(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPADDQ)
 
-TEXT ·product32(SB), NOSPLIT, $0-72
+TEXT ·product32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPMULLD)
 
-TEXT ·product64(SB), NOSPLIT, $0-72
+TEXT ·product64(SB), NOSPLIT, $0-32
 	LOOP(BY_HALVES, VPMULUDQ)
 
-TEXT ·minInt32(SB), NOSPLIT, $0-72
+TEXT ·minInt32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPMINSD)
 
-TEXT ·minInt64(SB), NOSPLIT, $0-72
+TEXT ·minInt64(SB), NOSPLIT, $0-32
 	LOOP(MIN_64, SIGNED)
 
-TEXT ·maxInt32(SB), NOSPLIT, $0-72
+TEXT ·maxInt32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPMAXSD)
 
-TEXT ·maxInt64(SB), NOSPLIT, $0-72
+TEXT ·maxInt64(SB), NOSPLIT, $0-32
 	LOOP(MAX_64, SIGNED)
 
-TEXT ·minUint32(SB), NOSPLIT, $0-72
+TEXT ·minUint32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPMINUD)
 
-TEXT ·minUint64(SB), NOSPLIT, $0-72
+TEXT ·minUint64(SB), NOSPLIT, $0-32
 	LOOP(MIN_64, UNSIGNED)
 
-TEXT ·maxUint32(SB), NOSPLIT, $0-72
+TEXT ·maxUint32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPMAXUD)
 
-TEXT ·maxUint64(SB), NOSPLIT, $0-72
+TEXT ·maxUint64(SB), NOSPLIT, $0-32
 	LOOP(MAX_64, UNSIGNED)
 
-TEXT ·andBits(SB), NOSPLIT, $0-72
+TEXT ·andBits(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPAND)
 
-TEXT ·orBits(SB), NOSPLIT, $0-72
+TEXT ·orBits(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPOR)
 
-TEXT ·xorBits(SB), NOSPLIT, $0-72
+TEXT ·xorBits(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, VPXOR)

@@ -29,10 +29,10 @@
 #define EMIT(op, d, n, m) WORD $((op) | (m)<<16 | (n)<<5 | (d))
 
 #define ARGUMENTS \
-	MOVD dst_base+0(FP), R0; \
-	MOVD dst_len+8(FP), R3;  \
-	MOVD a_base+24(FP), R1;  \
-	MOVD b_base+48(FP), R2
+	MOVD dst+0(FP), R0; \
+	MOVD n+24(FP), R3;  \
+	MOVD a+8(FP), R1;   \
+	MOVD b+16(FP), R2
 
 // LOOP is the body of a vector loop. STEP(op, a, b) must leave a ∘ b in a, and
 // may use b and V8 as it likes.
@@ -62,74 +62,74 @@ next:                                                \
 #define MIN_64(greater, a, b) EMIT(greater+WIDE, 8, a, b); EMIT(V_BIT, a, b, 8)
 #define MAX_64(greater, a, b) EMIT(greater+WIDE, 8, a, b); EMIT(V_BIF, a, b, 8)
 
-TEXT ·sumFloat32(SB), NOSPLIT, $0-72
+TEXT ·sumFloat32(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FADD)
 
-TEXT ·sumFloat64(SB), NOSPLIT, $0-72
+TEXT ·sumFloat64(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FADD+WIDE)
 
-TEXT ·productFloat32(SB), NOSPLIT, $0-72
+TEXT ·productFloat32(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FMUL)
 
-TEXT ·productFloat64(SB), NOSPLIT, $0-72
+TEXT ·productFloat64(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FMUL+WIDE)
 
-TEXT ·minFloat32(SB), NOSPLIT, $0-72
+TEXT ·minFloat32(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FMIN)
 
-TEXT ·minFloat64(SB), NOSPLIT, $0-72
+TEXT ·minFloat64(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FMIN+WIDE)
 
-TEXT ·maxFloat32(SB), NOSPLIT, $0-72
+TEXT ·maxFloat32(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FMAX)
 
-TEXT ·maxFloat64(SB), NOSPLIT, $0-72
+TEXT ·maxFloat64(SB), NOSPLIT, $0-32
 	LOOP(FLOAT, V_FMAX+WIDE)
 
-TEXT ·sum32(SB), NOSPLIT, $0-72
+TEXT ·sum32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_ADD)
 
-TEXT ·sum64(SB), NOSPLIT, $0-72
+TEXT ·sum64(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_ADD+WIDE)
 
-TEXT ·product32(SB), NOSPLIT, $0-72
+TEXT ·product32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_MUL)
 
-TEXT ·minInt32(SB), NOSPLIT, $0-72
+TEXT ·minInt32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_SMIN)
 
-TEXT ·minInt64(SB), NOSPLIT, $0-72
+TEXT ·minInt64(SB), NOSPLIT, $0-32
 	LOOP(MIN_64, V_CMGT)
 
-TEXT ·maxInt32(SB), NOSPLIT, $0-72
+TEXT ·maxInt32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_SMAX)
 
-TEXT ·maxInt64(SB), NOSPLIT, $0-72
+TEXT ·maxInt64(SB), NOSPLIT, $0-32
 	LOOP(MAX_64, V_CMGT)
 
-TEXT ·minUint32(SB), NOSPLIT, $0-72
+TEXT ·minUint32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_UMIN)
 
-TEXT ·minUint64(SB), NOSPLIT, $0-72
+TEXT ·minUint64(SB), NOSPLIT, $0-32
 	LOOP(MIN_64, V_CMHI)
 
-TEXT ·maxUint32(SB), NOSPLIT, $0-72
+TEXT ·maxUint32(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_UMAX)
 
-TEXT ·maxUint64(SB), NOSPLIT, $0-72
+TEXT ·maxUint64(SB), NOSPLIT, $0-32
 	LOOP(MAX_64, V_CMHI)
 
-TEXT ·andBits(SB), NOSPLIT, $0-72
+TEXT ·andBits(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_AND)
 
-TEXT ·orBits(SB), NOSPLIT, $0-72
+TEXT ·orBits(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_ORR)
 
-TEXT ·xorBits(SB), NOSPLIT, $0-72
+TEXT ·xorBits(SB), NOSPLIT, $0-32
 	LOOP(DIRECT, V_EOR)
 
 // NEON does not multiply 64-bit lanes, so this takes pairs of ordinary registers.
-TEXT ·product64(SB), NOSPLIT, $0-72
+TEXT ·product64(SB), NOSPLIT, $0-32
 	ARGUMENTS
 
 next:

@@ -11,9 +11,9 @@ import (
 )
 
 type particle struct {
-	_        [0]func()
-	position [3]float64
-	charged  bool
+	_       [0]func()
+	_       [3]float64
+	charged bool
 }
 
 func wantPanic(t *testing.T, want string, f func()) {
