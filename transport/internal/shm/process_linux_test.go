@@ -1,0 +1,155 @@
+package shm
+
+import (
+	"bufio"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/link"
+	"github.com/golci/golci/internal/wire"
+)
+
+const parentVariable = "GOLCI_TEST_SHM_PARENT"
+
+// withChild runs the calling test again in another process, where rank 1 plays
+// the child's part and then waits to be killed. It returns rank 0 once the
+// child has called ready.
+func withChild(t *testing.T, part func(child *rank, ready func())) (*rank, *os.Process) {
+	if text := os.Getenv(parentVariable); text != "" {
+		address, _ := hex.DecodeString(text)
+		child := openRank(t, 1)
+		child.Link(link.Peer{Rank: 0, Address: address})
+		part(child, func() { fmt.Printf("%x\n", child.Address()) })
+		time.Sleep(patience)
+		t.FailNow()
+	}
+	parent := openRank(t, 0)
+	cmd := exec.Command(os.Args[0], "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
+	cmd.Env = append(os.Environ(), fmt.Sprintf("%s=%x", parentVariable, parent.Address()))
+	cmd.Stderr = os.Stderr
+	out, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	line, _ := bufio.NewReader(out).ReadString('\n')
+	address, err := hex.DecodeString(strings.TrimSpace(line))
+	if err != nil || len(address) == 0 {
+		t.Fatalf("the child said %q", line)
+	}
+	parent.Link(link.Peer{Rank: 1, Address: address})
+	return parent, cmd.Process
+}
+
+func signal(t *testing.T, p *os.Process, s unix.Signal) {
+	t.Helper()
+	if err := p.Signal(s); err != nil {
+		t.Fatal(err)
+	}
+	if s == unix.SIGCONT {
+		return
+	}
+	var info unix.Siginfo
+	if err := unix.Waitid(unix.P_PID, p.Pid, &info, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestKilledPeerLosesNoFrame(t *testing.T) {
+	const frames = 1000
+	parent, child := withChild(t, func(child *rank, ready func()) {
+		for range frames {
+			child.send(0, wire.Header{}, make([]byte, 100))
+		}
+		ready()
+	})
+	signal(t, child, unix.SIGKILL)
+	if err := parent.awaitDown(1); !errors.Is(err, fault.ErrPeerDied) || parent.frames != frames {
+		t.Errorf("%d of %d frames, and then %v", parent.frames, frames, err)
+	}
+}
+
+func TestPausedPeer(t *testing.T) {
+	paused := func(t *testing.T) (*rank, *os.Process) {
+		parent, child := withChild(t, func(_ *rank, ready func()) { ready() })
+		signal(t, child, unix.SIGSTOP)
+		for range 20 {
+			if parent.peers[1].Send(wire.Header{}, nil) || parent.Poll(&parent.inbound) {
+				t.Fatalf("a paused peer took a frame or went down: %v", parent.down)
+			}
+			time.Sleep(time.Millisecond)
+		}
+		return parent, child
+	}
+	t.Run("resumes", func(t *testing.T) {
+		parent, child := paused(t)
+		signal(t, child, unix.SIGCONT)
+		parent.send(1, wire.Header{}, nil)
+	})
+	t.Run("dies", func(t *testing.T) {
+		parent, child := paused(t)
+		signal(t, child, unix.SIGKILL)
+		if err := parent.awaitDown(1); !errors.Is(err, fault.ErrPeerDied) {
+			t.Error(err)
+		}
+	})
+	t.Run("outlives", func(t *testing.T) {
+		parent, _ := paused(t)
+		imported := make(chan error)
+		go func() {
+			_, err := parent.peers[1].Import(1)
+			imported <- err
+		}()
+		time.Sleep(time.Millisecond)
+		parent.Close()
+		if err := <-imported; !errors.Is(err, fault.ErrClosed) {
+			t.Errorf("Import: %v", err)
+		}
+	})
+}
+
+func TestOutOfDescriptors(t *testing.T) {
+	exhaust := func(t *testing.T, child *rank) {
+		// An answer shows that the listener has its reserve.
+		self := child.Link(link.Peer{Rank: 1, Address: child.Address()})
+		if _, err := self.Traits().Memory.Import(0); err != nil {
+			t.Fatal(err)
+		}
+		if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: 64}); err != nil {
+			t.Fatal(err)
+		}
+		for range 10 { // the answering goroutine may still hold one
+			for err := error(nil); err == nil; {
+				_, err = unix.Dup(0)
+			}
+			time.Sleep(time.Millisecond)
+		}
+	}
+	t.Run("listener", func(t *testing.T) {
+		parent, _ := withChild(t, func(child *rank, ready func()) {
+			exhaust(t, child)
+			ready()
+		})
+		if err := parent.awaitDown(1); !strings.Contains(err.Error(), unix.EMFILE.Error()) {
+			t.Error(err)
+		}
+	})
+	t.Run("dialer", func(t *testing.T) {
+		withChild(t, func(child *rank, ready func()) {
+			exhaust(t, child)
+			if err := child.awaitDown(0); !errors.Is(err, unix.EMFILE) {
+				t.Fatal(err)
+			}
+			ready()
+		})
+	})
+}
