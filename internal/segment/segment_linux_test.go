@@ -86,7 +86,9 @@ func TestRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer f.Close()
-	f.WriteString("not empty")
+	if err := f.Truncate(4096); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := Map(f); err == nil {
 		t.Error("mapped a file that can shrink")
 	}

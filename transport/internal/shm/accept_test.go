@@ -28,9 +28,13 @@ func TestStrangersAreDropped(t *testing.T) {
 		conns[i] = conn
 	}
 	oldest, garbled := conns[0], conns[len(conns)-1]
-	io.WriteString(garbled, "GET / HTTP/1.1\r\n\r\n")
+	if _, err := io.WriteString(garbled, "GET / HTTP/1.1\r\n\r\n"); err != nil {
+		t.Fatal(err)
+	}
 	for _, conn := range []net.Conn{oldest, garbled} {
-		conn.SetDeadline(time.Now().Add(patience))
+		if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+			t.Fatal(err)
+		}
 		if _, err := conn.Read(make([]byte, 1)); !isHangUp(err) {
 			t.Errorf("a stranger's read: %v, want a hang-up", err)
 		}

@@ -23,7 +23,7 @@ func TestRingAgainstQueue(t *testing.T) {
 		payload []byte
 	}
 	noise := make([]byte, 1<<17)
-	rand.NewChaCha8([32]byte{}).Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, size := range []int{1, minData + 1, 20000, 40000, 150000, largeData, 0} {
 		rng := rand.New(rand.NewPCG(1, uint64(size)))
 		g := chooseGeometry(size, 2)
