@@ -117,7 +117,7 @@ func (j *job) startRank() {
 		err = errors.Join(err, j.inquest.watch(r))
 	}
 	if err != nil {
-		j.fail(exitCannotStart, fmt.Sprintf("cannot start rank %d: %v", r.id, err))
+		j.fail(exitCannotStart, fmt.Sprintf("cannot start rank %d of %s: %v", r.id, j.Program, err))
 		j.ending.stop()
 	}
 	if !j.starting() {
