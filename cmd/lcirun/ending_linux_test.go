@@ -43,7 +43,7 @@ func TestFirstFailureIsNotTheFirstReaped(t *testing.T) {
 		{"-n 4", unix.SIGUSR2, 1, "first failure: rank 2 exited"},
 		{"-n 4 --keep-going", unix.SIGKILL, 137, "first failure: rank 2 was killed"},
 	} {
-		l := script(t, c.options, `trap 'exit 1' USR2; barrier; echo $PMI_RANK $$; while :; do sleep 0.01 4<&-; done`).start()
+		l := script(t, c.options, `trap 'exit 1' USR2; barrier; echo $PMI_RANK $$; read never <&$PMI_FD`).start()
 		ranks := l.readLines(4)
 		check(t, l.Process.Signal(unix.SIGSTOP))
 		reach(t, 'T', strconv.Itoa(l.Process.Pid))
@@ -62,13 +62,15 @@ func TestFirstFailureIsNotTheFirstReaped(t *testing.T) {
 }
 
 // The peers exit as soon as rank 2's end of a pipe closes, which is before it is a zombie.
-func TestKilledRankIsBlamedBeforeItsPeers(t *testing.T) {
+func TestFailedRankIsBlamedBeforeItsPeers(t *testing.T) {
 	t.Parallel()
-	for range 20 {
-		l := script(t, "-n 3", `if [ $PMI_RANK = 2 ]; then exec 5<>"$DIR/link"; barrier; barrier; kill -9 $$; fi
+	for range 10 {
+		for end, code := range map[string]int{"kill -9 $$": 137, "exit 3": 3, "exit 1": 1} {
+			l := script(t, "-n 3", `if [ $PMI_RANK = 2 ]; then exec 5<>"$DIR/link"; barrier; barrier; `+end+`; fi
 			barrier; exec 5<"$DIR/link"; barrier; read x <&5; exit 1`)
-		check(t, unix.Mkfifo(filepath.Join(l.dir, "link"), 0o600))
-		l.exits(137, "first failure: rank 2 was killed")
+			check(t, unix.Mkfifo(filepath.Join(l.dir, "link"), 0o600))
+			l.exits(code, "first failure: rank 2 ")
+		}
 	}
 }
 
@@ -118,8 +120,8 @@ func TestSuspendAndResume(t *testing.T) {
 func TestRanksEndWithAKilledLauncher(t *testing.T) {
 	t.Parallel()
 	for _, text := range []string{
-		`barrier; echo $$; echo $$; exec sleep 100 4<&-`, // no lifeline
-		`barrier; echo $$; sleep 100 & echo $!; wait`,    // behind a wrapper
+		`barrier; exec bash -c 'exec 240<&-; echo $$; echo $$; exec sleep 100'`, // no lifeline
+		`barrier; echo $$; sleep 100 & echo $!; wait`,                           // behind a wrapper
 	} {
 		l := script(t, "-n 2", text).start()
 		pids := l.readLines(4)

@@ -39,6 +39,11 @@ func TestEnvironment(t *testing.T) {
 	l.exits(0).printed("0/2 0/2 kept tcp", "1/2 1/2 kept tcp")
 }
 
+func TestOpenFilesArePassedOn(t *testing.T) {
+	t.Parallel()
+	script(t, "-n 2", `echo $PMI_RANK >&7`).through(`exec "$@" 7>&1`).exits(0).printed("0", "1")
+}
+
 func TestNestedJobs(t *testing.T) {
 	t.Parallel()
 	lcirun(t, "-n", "2", "--tag-output", self, asLcirun, "-n", "2", "sh", "-c", prelude+`barrier; echo $PMI_RANK ${reply#* }`).
@@ -121,8 +126,8 @@ func TestProgramsThatCannotStart(t *testing.T) {
 
 func TestFileLimit(t *testing.T) {
 	t.Parallel()
-	lcirun(t, "-n", "100", "true").through(`ulimit -n 200; exec "$@"`).exits(127, "ulimit -n")
-	script(t, "-n 41", "barrier").through(`ulimit -n 200; exec "$@"`).exits(0)
+	lcirun(t, "-n", "100", "true").through(`ulimit -n 300; exec "$@"`).exits(127, "ulimit -n")
+	script(t, "-n 66", "barrier").through(`ulimit -n 300; exec "$@"`).exits(0)
 }
 
 func TestUsage(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,10 +13,15 @@ import (
 	"github.com/golci/golci/internal/launcher/pmiserver"
 )
 
-// A rank inherits five descriptors: the standard three, its PMI socket and its
-// lifeline. The launcher keeps the other ends of four.
+// A rank is tied to the launcher by four descriptors: standard output and
+// error, its PMI socket and its lifeline.
 const (
-	pmiFD        = 3
+	pmiFD = 3
+	// lifelineFD is high because the kernel releases a dying process's files
+	// from the highest down, and the inquest needs this one to go before the
+	// sockets that peers watch. Scripts favour 200, and bash takes 255.
+	lifelineFD = 240
+
 	filesPerRank = 4
 	spareFiles   = 32 // for the launcher itself, and the rank being started
 )
@@ -40,11 +47,24 @@ func checkFileLimit(ranks int) error {
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return err
 	}
-	if need := uint64(ranks*filesPerRank + spareFiles); need > limit.Cur {
-		return fmt.Errorf("%d ranks need %d open files and the limit is %d; raise it with ulimit -n", ranks, need, limit.Cur)
+	if need := uint64(max(ranks*filesPerRank, lifelineFD) + spareFiles); need > limit.Cur {
+		return fmt.Errorf("the job needs %d open files and the limit is %d; raise it with ulimit -n", need, limit.Cur)
 	}
 	return nil
 }
+
+// passedFiles holds, by descriptor, the files that the launcher was given to
+// pass on, as in "lcirun -n 1 PROGRAM <(command)". Starting a process closes
+// every descriptor below the lifeline that is not listed.
+var passedFiles = sync.OnceValue(func() []*os.File {
+	files := make([]*os.File, lifelineFD+1)
+	for fd := pmiFD + 1; fd < lifelineFD; fd++ {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			files[fd] = os.NewFile(uintptr(fd), "passed file")
+		}
+	}
+	return files
+})
 
 // start runs the rank's process. The calling thread must be locked and last as
 // long as the launcher, because the process is killed when that thread ends.
@@ -58,15 +78,17 @@ func (r *rank) start(path string, argv, env []string) error {
 		defer null.Close()
 		stdin = null
 	}
-	inherited := []*os.File{stdin}
+	inherited := slices.Clone(passedFiles())
+	inherited[unix.Stdin] = stdin
 	for _, link := range []struct {
+		fd   int
 		ours **os.File
 		open func() (ours, theirs int, err error)
 	}{
-		{&r.stdout.file, pipeFromRank},
-		{&r.stderr.file, pipeFromRank},
-		{&r.pmi, socketToRank},
-		{&r.lifeline, pipeToRank},
+		{unix.Stdout, &r.stdout.file, pipeFromRank},
+		{unix.Stderr, &r.stderr.file, pipeFromRank},
+		{pmiFD, &r.pmi, socketToRank},
+		{lifelineFD, &r.lifeline, pipeToRank},
 	} {
 		ours, theirs, err := link.open()
 		if err != nil {
@@ -78,7 +100,7 @@ func (r *rank) start(path string, argv, env []string) error {
 		*link.ours = os.NewFile(uintptr(ours), "launcher's end")
 		file := os.NewFile(uintptr(theirs), "rank's end")
 		defer file.Close()
-		inherited = append(inherited, file)
+		inherited[link.fd] = file
 	}
 
 	// Outside the foreground group, reading the controlling terminal would
@@ -95,7 +117,7 @@ func (r *rank) start(path string, argv, env []string) error {
 		return err
 	}
 	r.pid = process.Pid
-	return errors.Join(process.Release(), killGroupOnHangup(inherited[len(inherited)-1], r.pid))
+	return errors.Join(process.Release(), killGroupOnHangup(inherited[lifelineFD], r.pid))
 }
 
 func pipeFromRank() (ours, theirs int, err error) {
