@@ -148,14 +148,12 @@ func testSendInsideFrame(t *testing.T, open opener) {
 	// b answers a, and passes on to c over a link that is not yet connected.
 	relay := func(upTo int) {
 		for _, peer := range []int{0, 2} {
-			for b.sent[peer] < upTo && b.send(peer, 500) {
-			}
+			b.sendUpTo(peer, upTo, 500)
 		}
 	}
 	b.after = func(int) { relay(b.got[0] + 1) }
 	j.until("the answers", func() bool {
-		for a.sent[1] < frames && a.send(1, 200) {
-		}
+		a.sendUpTo(1, frames, 200)
 		relay(b.got[0])
 		return a.got[1] == frames && c.got[1] == frames
 	})

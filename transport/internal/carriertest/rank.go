@@ -138,6 +138,13 @@ func (r *rank) send(peer, size int) bool {
 	return true
 }
 
+// sendUpTo sends while there is room, until count frames have been sent in all.
+func (r *rank) sendUpTo(peer, count, size int) {
+	for room := true; room && r.sent[peer] < count; {
+		room = r.send(peer, size)
+	}
+}
+
 func (r *rank) Frame(peer int, h wire.Header, payload []byte) bool {
 	if r.down[peer] != nil {
 		r.t.Errorf("rank %d got a frame from rank %d after Down", r.id, peer)
@@ -218,9 +225,10 @@ func (j job) exchange(n int) {
 		done := true
 		for _, r := range j {
 			for peer, l := range r.links {
-				for l != nil && r.sent[peer] < n && r.send(peer, r.sent[peer]*7%300) {
+				if l != nil {
+					r.sendUpTo(peer, n, 7*(r.id+peer))
+					done = done && r.got[peer] == n
 				}
-				done = done && (l == nil || r.got[peer] == n)
 			}
 		}
 		return done

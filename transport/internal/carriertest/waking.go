@@ -39,10 +39,12 @@ func testWakeOnArrival(t *testing.T, open opener) {
 	a, b := j[0], j[1]
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for i := 1; i <= rounds && a.sendAsleep(1, 8) && a.receiveAsleep(1, i); i++ {
+		for i, ok := 1, true; ok && i <= rounds; i++ {
+			ok = a.sendAsleep(1, 8) && a.receiveAsleep(1, i)
 		}
 	})
-	for i := 1; i <= rounds && b.receiveAsleep(0, i) && b.sendAsleep(0, 8); i++ {
+	for i, ok := 1, true; ok && i <= rounds; i++ {
+		ok = b.receiveAsleep(0, i) && b.sendAsleep(0, 8)
 	}
 	wg.Wait()
 }
@@ -53,7 +55,8 @@ func testWakeOnRoom(t *testing.T, open opener) {
 	total := 2*a.sent[1] + 100
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for a.sent[1] < total && a.sendAsleep(1, wire.MinEager) {
+		for ok := true; ok && a.sent[1] < total; {
+			ok = a.sendAsleep(1, wire.MinEager)
 		}
 	})
 	b.receiveAsleep(0, total)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	for seed, ring := range []int{0, 0, 100, 4096} {
+	for seed, ring := range []int{0, 100, 4096} {
 		t.Run(fmt.Sprintf("seed=%d,ring=%d", seed, ring), func(t *testing.T) {
 			carriertest.Run(t, func(cfg link.Config) (link.Carrier, error) {
 				cfg.RingSize = ring

@@ -76,7 +76,8 @@ func (p *pipe) due(f *faults) bool {
 func (c *carrier) serve(p *pipe, r link.Receiver) (moved bool) {
 	if !p.taken.empty() || c.refill(p) {
 		moved = true
-		for c.deliver(p, r) && !p.taken.empty() && !c.faults.oneIn(4) {
+		for more := true; more; {
+			more = c.deliver(p, r) && !p.taken.empty() && !c.faults.oneIn(4)
 		}
 	}
 	if c.settle(p) && !p.over {

@@ -15,7 +15,7 @@ import (
 type carrier struct {
 	board   *switchboard
 	port    uint16
-	set     *epoll // every open connection, keyed by peer
+	set     *epoll // the open connections but for the busiest, keyed by peer
 	buffers buffers
 	pace    pace
 
@@ -47,6 +47,7 @@ func Open(cfg link.Config) (link.Carrier, error) {
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	c := &carrier{board: b, conns: make(map[int]*conn)}
+	c.pace.start()
 	if err := c.start(); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("opening TCP: %w", err)
@@ -96,10 +97,7 @@ func (c *carrier) adopt() {
 		}
 		k.sock, k.state = o.sock, connected
 		c.open++
-		if err := c.set.add(int(k.sock), k.peer, readable); err != nil {
-			k.fail(fmt.Errorf("cannot be listened to: %w", err))
-			continue
-		}
+		k.joinSet()
 		c.pace.touch(k)
 		if k.refused {
 			k.enlist()
@@ -113,8 +111,8 @@ func (c *carrier) Poll(r link.Receiver) (moved bool) {
 		moved = true
 	}
 	if c.open > 0 {
-		moved = c.flush() || moved
-		if c.receive(r) {
+		moved = len(c.waiting) > 0 && c.flush() || moved
+		if !c.pace.skip() && c.receive(r) {
 			c.flush() // what the receiver sent in answer
 			moved = true
 		}
@@ -130,9 +128,12 @@ func (c *carrier) Poll(r link.Receiver) (moved bool) {
 // receive reads the sockets that the pace picks.
 func (c *carrier) receive(r link.Receiver) (moved bool) {
 	direct, sweep := c.pace.next(c.open)
-	for _, k := range direct {
-		if k != nil {
-			moved = k.receive(r) || moved
+	for i := 0; direct && i < len(c.pace.busy); i++ {
+		if k := c.pace.busy[i]; k != nil && k.receive(r) {
+			moved = true
+			if k.streak++; k.streak == hotStreak {
+				k.leaveSet()
+			}
 		}
 	}
 	if sweep {
@@ -163,6 +164,11 @@ func (c *carrier) flush() (moved bool) {
 }
 
 func (c *carrier) Arm() bool {
+	for _, k := range c.pace.busy {
+		if k != nil {
+			k.joinSet()
+		}
+	}
 	if c.board.hasNews.Load() || len(c.failed) > 0 {
 		return false
 	}
@@ -209,7 +215,7 @@ func (c *carrier) Drop(peer int, r link.Receiver) {
 	k := c.conn(peer)
 	k.drain(r)
 	k.flush()
-	k.end()
+	_ = k.end() // nobody is told why
 	c.failed = slices.DeleteFunc(c.failed, func(f *conn) bool { return f == k })
 }
 
@@ -223,10 +229,10 @@ func (c *carrier) Close() error {
 	c.adopt()
 	c.flush()
 	for _, k := range c.conns {
-		k.end()
+		_ = k.end() // nobody is told why
 	}
 	c.failed = nil
-	c.pace.stop()
+	c.pace.timer.Stop()
 	err := c.board.gate.shutdown()
 	if c.set != nil {
 		c.set.close()

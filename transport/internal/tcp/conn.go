@@ -29,10 +29,14 @@ type conn struct {
 	in  queue // the start of a frame
 	out queue // what was taken and not yet written
 
-	refused   bool   // has had no room for a frame, and has taken none since
-	listed    bool   // in the carrier's waiting list
-	watched   bool   // epoll reports when it is writable
-	warmUntil uint64 // see pace
+	refused bool // has had no room for a frame, and has taken none since
+	listed  bool // in the carrier's waiting list
+	watched bool // epoll reports when it is writable
+
+	// See pace.
+	inSet     bool
+	streak    int
+	warmUntil uint64
 }
 
 func (k *conn) Traits() link.Traits { return link.Traits{Name: "tcp", Eager: eager, Buffered: true} }
@@ -54,7 +58,7 @@ func (k *conn) end() (lost error) {
 		return nil
 	}
 	c.board.cut(k.peer)
-	c.set.remove(int(k.sock))
+	k.leaveSet()
 	lost = c.board.watchdog.close(k.sock)
 	k.sock = noSocket
 	c.open--

@@ -19,7 +19,7 @@ const (
 	// eager is the longest message that goes in one frame.
 	eager = wire.MaxPayload - wire.MaxBody
 	// maxBulk is the longest payload of a bulk frame.
-	maxBulk = 256 << 10
+	maxBulk = 1 << 20
 )
 
 // firstWord packs the kind, the check and the length.

@@ -5,10 +5,12 @@ import "github.com/golci/golci/internal/wire"
 const (
 	// maxGathered is the longest payload that is copied in order to share a
 	// write with others. Beyond it, the copy costs more than it saves.
-	maxGathered = 16 << 10
-	// outputLimit is how much is gathered before a write. The buffer exceeds
-	// it by at most one frame.
-	outputLimit = 64 << 10
+	maxGathered = 32 << 10
+	// outputLimit is how much is gathered before a write.
+	outputLimit = 128 << 10
+	// minChunk is how much bulk is offered to a socket that seems full. The
+	// kernel enlarges a socket's buffer only when a write has filled it.
+	minChunk = 64 << 10
 )
 
 func (k *conn) Send(h wire.Header, payload []byte) bool {
@@ -27,7 +29,12 @@ func (k *conn) Send(h wire.Header, payload []byte) bool {
 	return true
 }
 
+// SendBulk takes what the socket has room for, since every write has a high
+// fixed cost and whatever it leaves must be copied.
 func (k *conn) SendBulk(h wire.Header, payload []byte) int {
+	if len(payload) > minChunk && k.state == connected {
+		payload = payload[:min(len(payload), max(k.sock.room()-k.out.len(), minChunk))]
+	}
 	payload = payload[:min(len(payload), maxBulk)]
 	if !k.Send(h, payload) {
 		return 0
@@ -106,7 +113,7 @@ func (k *conn) enlist() {
 
 // watchRoom sets whether epoll reports that the socket is writable.
 func (k *conn) watchRoom(on bool) {
-	if on == k.watched || k.sock == noSocket {
+	if on == k.watched || !k.inSet {
 		return
 	}
 	want := readable

@@ -129,6 +129,13 @@ func (s socket) unread() int {
 	return n
 }
 
+// room estimates how many bytes a write would take.
+func (s socket) room() int {
+	size, _ := unix.GetsockoptInt(int(s), unix.SOL_SOCKET, unix.SO_SNDBUF)
+	queued, _ := unix.IoctlGetInt(int(s), unix.SIOCOUTQ)
+	return size - size/16 - queued // the kernel's own records count too
+}
+
 // shut makes reads end after what has arrived, and wakes whoever waits on s.
 func (s socket) shut() { _ = unix.Shutdown(int(s), unix.SHUT_RDWR) } // fails only if it has ended already
 

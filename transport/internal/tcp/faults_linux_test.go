@@ -1,0 +1,222 @@
+package tcp
+
+import (
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/internal/link"
+	"github.com/golci/golci/internal/wire"
+)
+
+// pause outlasts the peer timeout of these tests.
+const pause = minPeerTimeout * 3 / 2
+
+func TestFaults(t *testing.T) {
+	together(t, map[string]func(*testing.T){
+		"Strangers":         testStrangers,
+		"WrongHosts":        testWrongHosts,
+		"NoRightHost":       testNoRightHost,
+		"PausedPeer":        testPausedPeer,
+		"PausedAcceptor":    func(t *testing.T) { testStalledHandshake(t, false) },
+		"PausedDialer":      func(t *testing.T) { testStalledHandshake(t, true) },
+		"LostWhileIdle":     func(t *testing.T) { testLostHost(t, func(*player) {}, func(*player) {}) },
+		"LostWhileSending":  func(t *testing.T) { testLostHost(t, func(*player) {}, (*player).fill) },
+		"LostWithNoWindow":  testLostWithNoWindow,
+		"DialerHasNoFiles":  func(t *testing.T) { alone(t, testDialerHasNoFiles) },
+		"AcceptorHasNoFile": func(t *testing.T) { alone(t, testAcceptorHasNoFile) },
+		"FilesComeBack":     func(t *testing.T) { alone(t, testFilesComeBack) },
+	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// deafen has the kernel drop all that comes to a socket, as a lost host would.
+func deafen(t *testing.T, s socket) {
+	drop := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}
+	must(t, unix.SetsockoptSockFprog(int(s), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &drop}))
+}
+
+// decoy listens at p's port on another loopback address, and hands its
+// connections to serve. With no serve, it is a black hole.
+func decoy(t *testing.T, p *player, host byte, serve func(net.Conn)) netip.Addr {
+	ip := netip.AddrFrom4([4]byte{127, 0, 0, host})
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // which takes no filter
+	ln, err := config.Listen(t.Context(), "tcp", p.at(ip))
+	must(t, err)
+	t.Cleanup(func() { ln.Close() })
+	if serve == nil {
+		raw, err := ln.(*net.TCPListener).SyscallConn()
+		must(t, err)
+		must(t, raw.Control(func(fd uintptr) { deafen(t, socket(fd)) }))
+		return ip
+	}
+	go func() {
+		for conn, err := ln.Accept(); err == nil; conn, err = ln.Accept() {
+			go func() {
+				defer conn.Close()
+				serve(conn)
+			}()
+		}
+	}()
+	return ip
+}
+
+func silent(conn net.Conn)  { _, _ = io.Copy(io.Discard, conn) }
+func hangsUp(net.Conn)      {}
+func babbles(conn net.Conn) { _, _ = io.WriteString(conn, "220 some other service\r\n"); silent(conn) }
+
+func testWrongHosts(t *testing.T) {
+	a, b := newSleeper(t, 0, func(cfg *link.Config) { cfg.PeerTimeout = time.Hour }), newSleeper(t, 1)
+	a.meet(b, decoy(t, b, 2, nil), decoy(t, b, 3, silent), decoy(t, b, 4, hangsUp), decoy(t, b, 5, babbles), loopback, loopback)
+	a.reach(t, b)
+}
+
+func testNoRightHost(t *testing.T) {
+	a, b := newSleeper(t, 0), newSleeper(t, 1, func(cfg *link.Config) { cfg.Secret = []byte("another job's") })
+	a.meet(b, decoy(t, b, 2, nil), decoy(t, b, 4, hangsUp), loopback)
+	a.send(noAnswer, nil)
+	for _, text := range []string{"cannot be reached", "timeout", "handshake", "secret"} {
+		a.wantDown(t, false, text)
+	}
+}
+
+// fill sends until the peer's window is shut and the link has no room.
+func (p *player) fill() {
+	for range 5 {
+		for n := 1; n > 0; {
+			n = p.link.SendBulk(wire.Header{Kind: wire.Data}, p.sink)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func testPausedPeer(t *testing.T) {
+	p, echo := startEcho(t)
+	p.send(answerAndSleep, nil)
+	p.receive()
+	must(t, echo.Signal(unix.SIGSTOP))
+	p.fill()
+	time.Sleep(pause)
+	must(t, echo.Signal(unix.SIGCONT))
+	if p.send(answerAndSleep, nil); !p.receive() {
+		t.Fatalf("the paused peer %v", p.down)
+	}
+	must(t, echo.Kill())
+	p.wantDown(t, true, "has died")
+}
+
+// testStalledHandshake holds up the first call in a relay, either after it has
+// reached the acceptor or before.
+func testStalledHandshake(t *testing.T, reached bool) {
+	a, b := newSleeper(t, 0), newSleeper(t, 1)
+	resume := time.Now().Add(pause)
+	a.meet(b, decoy(t, b, 2, func(in net.Conn) {
+		if !reached {
+			time.Sleep(time.Until(resume))
+		}
+		out, err := net.Dial("tcp", b.at(loopback))
+		if err != nil {
+			return
+		}
+		defer out.Close()
+		time.Sleep(time.Until(resume))
+		go func() { _, _ = io.Copy(out, in) }()
+		_, _ = io.Copy(in, out)
+	}))
+	a.reach(t, b)
+}
+
+func testLostHost(t *testing.T, before, after func(*player)) {
+	a, b := newSleeper(t, 0), newSleeper(t, 1)
+	a.meet(b, loopback)
+	a.reach(t, b)
+	before(a)
+	deafen(t, a.inside().conns[1].sock)
+	deafen(t, b.inside().conns[0].sock)
+	start := time.Now()
+	after(a)
+	a.wantDown(t, false, "did not answer")
+	t.Log("noticed after", time.Since(start))
+}
+
+func testLostWithNoWindow(t *testing.T) {
+	s, _, err := listen(loopback)
+	must(t, err)
+	defer s.close()
+	if err := unix.SetsockoptInt(int(s), unix.IPPROTO_TCP, tcpRTOMax, 1000); err != nil {
+		t.Skip("this kernel cannot hasten its probes:", err)
+	}
+	testLostHost(t, (*player).fill, func(*player) {})
+}
+
+// alone runs a test in a process of its own.
+func alone(t *testing.T, test func(*testing.T)) {
+	const variable = "GOLCI_TCP_TEST_ALONE"
+	if os.Getenv(variable) != "" {
+		test(t)
+		return
+	}
+	cmd := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), variable+"=1")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	if busy := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); busy > minPeerTimeout/4 {
+		t.Errorf("it spun for %v", busy)
+	}
+}
+
+// starve returns two players in a process that can open only so many more files.
+func starve(t *testing.T, files int) (a, b *player, relent func()) {
+	a, b = newSleeper(t, 0), newSleeper(t, 1)
+	a.meet(b, loopback)
+	must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 100, Max: 100}))
+	var hoard []socket
+	for range 2 { // an accept holds a descriptor for a moment, even if it fails
+		time.Sleep(50 * time.Millisecond)
+		for s, err := socket(2).dup(); err == nil; s, err = socket(2).dup() {
+			hoard = append(hoard, s)
+		}
+	}
+	release := func(some []socket) {
+		for _, s := range some {
+			unix.Close(int(s))
+		}
+	}
+	release(hoard[:files])
+	return a, b, func() { release(hoard[files:]) }
+}
+
+func testDialerHasNoFiles(t *testing.T) {
+	a, _, relent := starve(t, 0)
+	defer relent()
+	a.send(noAnswer, nil)
+	a.wantDown(t, false, "too many open files")
+}
+
+func testAcceptorHasNoFile(t *testing.T) {
+	a, b, relent := starve(t, 1)
+	defer relent()
+	a.send(noAnswer, nil)
+	a.wantDown(t, true, "too many open files")
+	b.wantDown(t, false, "too many open files")
+}
+
+func testFilesComeBack(t *testing.T) {
+	a, b, relent := starve(t, 1)
+	time.AfterFunc(200*time.Millisecond, relent)
+	a.reach(t, b)
+}
