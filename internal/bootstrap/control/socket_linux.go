@@ -1,0 +1,80 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Watchful returns a dialer and a listener configuration whose TCP connections
+// fail once the other host's kernel has been silent for that long. The kernels
+// do the probing, so an idle process never wakes and a paused one stays alive.
+// Probes are whole seconds apart: an idle connection lasts at least two.
+func Watchful(silence time.Duration) (*net.Dialer, *net.ListenConfig) {
+	interval := max(time.Second, (silence / 4).Truncate(time.Second))
+	probes := net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval}
+	limit := func(_, _ string, raw syscall.RawConn) error {
+		return withDescriptor(raw, func(fd int) error {
+			millis := int(min(max(silence.Milliseconds(), 1), 1<<31-1))
+			return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, millis)
+		})
+	}
+	listen := &net.ListenConfig{KeepAliveConfig: probes, Control: limit}
+	listen.SetMultipathTCP(false) // on by default, and lacks TCP_USER_TIMEOUT
+	return &net.Dialer{KeepAliveConfig: probes, Control: limit}, listen
+}
+
+// SameUser fails unless the other end of a Unix socket runs as this user.
+func SameUser(conn *net.UnixConn) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return withDescriptor(raw, func(fd int) error {
+		peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+		if err == nil && int(peer.Uid) != os.Geteuid() {
+			return fmt.Errorf("the other end runs as user %d, not %d", peer.Uid, os.Geteuid())
+		}
+		return err
+	})
+}
+
+func withDescriptor(raw syscall.RawConn, use func(fd int) error) error {
+	var useErr error
+	err := raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
+	return errors.Join(err, useErr)
+}
+
+// IsRefused reports whether err says that nothing listens at an address.
+func IsRefused(err error) bool { return errors.Is(err, unix.ECONNREFUSED) }
+
+// IsBusy reports whether err says that a Unix listener's queue is full.
+func IsBusy(err error) bool { return errors.Is(err, unix.EAGAIN) }
+
+// IsTaken reports whether err says that something else listens at an address.
+func IsTaken(err error) bool { return errors.Is(err, unix.EADDRINUSE) }
+
+// IsShortage reports whether err says that this host ran out of descriptors,
+// ports or memory, which tells nothing about a peer.
+func IsShortage(err error) bool {
+	return isAny(err, unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM, unix.EADDRNOTAVAIL)
+}
+
+// IsUnreachable reports whether err says that a host does not answer.
+func IsUnreachable(err error) bool {
+	return isAny(err, unix.ETIMEDOUT, unix.EHOSTUNREACH, unix.ENETUNREACH, unix.EHOSTDOWN, unix.ENETDOWN)
+}
+
+func isAny(err error, kinds ...error) bool {
+	for _, kind := range kinds {
+		if errors.Is(err, kind) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,239 @@
+package mesh
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/golci/golci/internal/bootstrap/control"
+)
+
+// window bounds the unacknowledged bytes on a TCP link. It is less than a
+// paused peer's kernel takes in, for ours gives up on a connection whose window
+// stays shut as it does on a silent host.
+const window = 32 << 10
+
+// link is a connection to a neighbour, with one goroutine that reads it and one
+// that writes it. Mesh.mu guards the fields. Counts are of bytes since the link
+// opened, and leave out acknowledgements.
+type link struct {
+	peer    int
+	local   bool     // the peer is on this host
+	dialled bool     // by this rank
+	conn    net.Conn // nil until the handshake is over
+	current bool     // the peer's recap has arrived
+	dropped bool     // no longer in Mesh.links
+	retired bool     // dropped by agreement: the peer hangs up first
+	failure error    // what a write failed with
+
+	work                         sync.Cond // wakes the writer
+	queue                        [][]byte  // frames that the writer has yet to take
+	queued, sent, written, acked uint64    // each at most the one before, but an ack may overtake written
+	ackSerial                    uint64    // the peer's latest event when it last acknowledged
+	received, reported           uint64
+
+	waitingSince time.Time // when the peer began to owe an answer, or zero
+	stalled      bool      // it has owed one for longer than patience
+}
+
+func (m *Mesh) newLink(rank int) *link {
+	l := &link{peer: rank, local: m.cfg.Addresses[rank].Host == m.cfg.Addresses[m.cfg.Rank].Host}
+	l.work.L = &m.mu
+	m.links = append(m.links, l)
+	return l
+}
+
+// open starts a link whose handshake is over.
+func (m *Mesh) open(l *link, conn net.Conn) {
+	l.conn = conn
+	m.recap(l)
+	go m.write(l)
+	go m.read(l)
+}
+
+// drop takes a link out of the mesh. Its writer sends what is queued, if that
+// goes quickly, and closes it.
+func (m *Mesh) drop(l *link) {
+	l.dropped = true
+	m.links = slices.DeleteFunc(m.links, func(other *link) bool { return other == l })
+	if l.conn != nil && !l.retired {
+		_ = l.conn.SetWriteDeadline(time.Now().Add(patience)) // fails only if closed
+	}
+	l.work.Signal()
+}
+
+// expect starts the clock on a peer that owes an answer.
+func (m *Mesh) expect(l *link, now time.Time) {
+	if l.waitingSince.IsZero() {
+		l.waitingSince = now
+		m.wakeBy(now.Add(patience))
+	}
+}
+
+// enqueue sends a frame, which nobody may change, unless the link is not open
+// yet: then the recap will cover it.
+func (l *link) enqueue(frame []byte) {
+	if l.conn != nil {
+		l.queue = append(l.queue, frame)
+		l.queued += uint64(len(frame))
+		l.work.Signal()
+	}
+}
+
+func (m *Mesh) write(l *link) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for {
+		batch := m.takeBatch(l)
+		if len(batch) == 0 {
+			if l.dropped {
+				break
+			}
+			l.work.Wait()
+			continue
+		}
+		m.mu.Unlock()
+		_, err := l.conn.Write(batch)
+		m.mu.Lock()
+		if l.failure == nil {
+			l.failure = err // the reader acts on it, once it has read to the end
+		}
+		l.written = l.sent
+		m.changed.Broadcast()
+	}
+	if !l.retired {
+		l.conn.Close()
+	}
+}
+
+// takeBatch returns what may be written now.
+func (m *Mesh) takeBatch(l *link) []byte {
+	var batch []byte
+	taken := 0
+	for ; taken < len(l.queue) && (l.local || l.sent-l.acked < window); taken++ {
+		batch = append(batch, l.queue[taken]...)
+		l.sent += uint64(len(l.queue[taken]))
+	}
+	if taken > 0 {
+		l.queue = slices.Delete(l.queue, 0, taken)
+		m.expect(l, time.Now())
+	}
+	if l.reported < l.received && !l.dropped {
+		l.reported = l.received
+		ack := message{kind: signalAck, number: l.received, serial: m.peers[m.cfg.Rank].serial}
+		batch = append(batch, ack.frame()...)
+	}
+	return batch
+}
+
+func (m *Mesh) read(l *link) {
+	r := bufio.NewReader(l.conn)
+	for {
+		body, err := control.ReadFrame(r)
+		m.mu.Lock()
+		if err == nil && !l.dropped {
+			err = m.receive(l, body)
+		}
+		if err != nil {
+			m.broken(l, err)
+		}
+		if err != nil || r.Buffered() == 0 {
+			l.work.Signal()
+			m.redraw()
+		}
+		m.mu.Unlock()
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (m *Mesh) receive(l *link, body []byte) error {
+	msg, err := parseMessage(body, len(m.peers))
+	if err != nil {
+		return err
+	}
+	if msg.kind != signalAck {
+		l.received += uint64(control.FrameHeader + len(body))
+	}
+	switch msg.kind {
+	case signalAck:
+		if msg.number < l.acked || msg.number > l.sent {
+			return fmt.Errorf("%w: acknowledges %d bytes of %d", control.ErrGarbled, msg.number, l.sent)
+		}
+		l.acked, l.ackSerial = msg.number, msg.serial
+		l.waitingSince, l.stalled = time.Time{}, false
+		if l.acked < l.sent {
+			m.expect(l, time.Now())
+		}
+	case signalCurrent:
+		l.current, m.peers[l.peer].suspect = true, false
+	case signalBye:
+		m.drop(l)
+	default:
+		m.hear(msg, l)
+	}
+	return nil
+}
+
+// broken draws the conclusion from a link that can no longer be read.
+func (m *Mesh) broken(l *link, err error) {
+	if l.retired {
+		l.conn.Close()
+	}
+	if l.dropped {
+		return
+	}
+	switch {
+	case control.IsUnreachable(err) || control.IsUnreachable(l.failure):
+		m.loseHost(l.peer)
+	case errors.Is(err, control.ErrGarbled):
+		m.cfg.Log.Error("giving up on a rank", "peer", l.peer, "err", err)
+		m.hear(message{kind: newsDied, rank: l.peer}, nil)
+	case l.current && (errors.Is(err, io.EOF) && l.failure == nil || l.local && !errors.Is(err, io.ErrUnexpectedEOF)):
+		// All that it wrote has been read. Over TCP, a reset may have lost some.
+		m.hear(message{kind: newsDied, rank: l.peer}, nil)
+	default:
+		m.peers[l.peer].suspect = true
+		m.drop(l)
+	}
+}
+
+// mark is how much had been queued on each open link at some moment.
+type mark map[*link]uint64
+
+func (m *Mesh) mark() mark {
+	k := mark{}
+	for _, l := range m.links {
+		if l.conn != nil {
+			k[l] = l.queued
+		}
+	}
+	return k
+}
+
+// of returns the count that covers the mark on l: on a link that opened later,
+// what was queued when it was first asked about.
+func (k mark) of(l *link) uint64 {
+	if _, known := k[l]; !known && l.conn != nil {
+		k[l] = l.queued
+	}
+	return k[l]
+}
+
+// written reports whether l has nothing more to hand to the kernel, or cannot.
+func (k mark) written(l *link) bool { return l.stalled || l.written >= k.of(l) }
+
+// acknowledged reports whether the peer has taken in everything.
+func (k mark) acknowledged(l *link) bool { return l.conn != nil && l.acked >= k.of(l) }
+
+// delivered reports whether the peer can read everything even if this process
+// exits. TCP may drop what was written at an exit, but not after so long.
+func (k mark) delivered(l *link) bool {
+	return k.acknowledged(l) || l.current && l.written >= k.of(l) && (l.local || l.stalled)
+}

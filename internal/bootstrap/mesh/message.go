@@ -1,0 +1,73 @@
+package mesh
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/golci/golci/internal/bootstrap/control"
+	"github.com/golci/golci/internal/job"
+)
+
+type kind uint8
+
+// News is flooded. Signals concern one link, and go no further.
+const (
+	newsJoin        kind = iota + 1 // rank's event number serial: it joined session text with card
+	newsLeave                       // rank's event number serial: it left session text
+	newsDied                        // rank's process has ended
+	newsUnreachable                 // rank's host has stopped answering
+	newsAbort                       // rank ends the job with exit code number
+
+	signalCurrent // all that the sender knew when the link opened has been sent
+	signalAck     // the sender has taken in number bytes, and its latest event is serial
+	signalBye     // the dialler no longer needs the link: the hang-up is no death
+)
+
+// message is the body of a frame, little-endian:
+//
+//	kind:1 rank:4 serial:8 number:8 len(text):1 text card
+type message struct {
+	kind           kind
+	rank           int
+	serial, number uint64
+	text           string
+	card           []byte
+}
+
+const (
+	messageHeader = 22
+	maxText       = 255
+)
+
+// frame returns m ready to write.
+func (m message) frame() []byte {
+	body := make([]byte, 0, messageHeader+len(m.text)+len(m.card))
+	body = append(body, byte(m.kind))
+	body = binary.LittleEndian.AppendUint32(body, uint32(m.rank))
+	body = binary.LittleEndian.AppendUint64(body, m.serial)
+	body = binary.LittleEndian.AppendUint64(body, m.number)
+	body = append(body, byte(len(m.text)))
+	body = append(append(body, m.text...), m.card...)
+	return control.AppendFrame(make([]byte, 0, control.FrameHeader+len(body)), body)
+}
+
+// parseMessage decodes a body from a job of that size. The card aliases body.
+func parseMessage(body []byte, size int) (message, error) {
+	if len(body) < messageHeader || len(body) < messageHeader+int(body[messageHeader-1]) {
+		return message{}, fmt.Errorf("%w: cut short at %d bytes", control.ErrGarbled, len(body))
+	}
+	textEnd := messageHeader + int(body[messageHeader-1])
+	m := message{
+		kind:   kind(body[0]),
+		rank:   int(binary.LittleEndian.Uint32(body[1:])),
+		serial: binary.LittleEndian.Uint64(body[5:]),
+		number: binary.LittleEndian.Uint64(body[13:]),
+		text:   string(body[messageHeader:textEnd]),
+		card:   body[textEnd:],
+	}
+	if m.kind < newsJoin || m.kind > signalBye || m.rank >= size || len(m.card) > job.MaxCard {
+		return message{}, fmt.Errorf("%w: kind %d about rank %d of %d, with a card of %d bytes",
+			control.ErrGarbled, m.kind, m.rank, size, len(m.card))
+	}
+	return m, nil
+}

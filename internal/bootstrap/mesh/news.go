@@ -1,0 +1,189 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/golci/golci/internal/fault"
+)
+
+// quiet is how long news must have ceased before a missing rank is called dead.
+const quiet = 400 * time.Millisecond
+
+var (
+	errUnreachable = fault.Newf(fault.ErrPeerDied, "cannot be reached: its host has not answered within LCI_PEER_TIMEOUT")
+	errShunned     = fault.Newf(fault.ErrPeerDied, "cannot be reached: the job has given this rank up for dead")
+)
+
+// hear takes in news from a link, or from this rank if from is nil, and passes
+// it on unless it was known. Nothing more is believed of a dead rank.
+func (m *Mesh) hear(news message, from *link) {
+	p := &m.peers[news.rank]
+	switch news.kind {
+	case newsJoin, newsLeave:
+		if p.cause != nil || news.serial <= p.serial {
+			return
+		}
+		p.serial = news.serial
+		m.flood(news, from)
+		m.record(news)
+	case newsDied, newsUnreachable:
+		if p.cause != nil {
+			return
+		}
+		if news.rank == m.cfg.Rank {
+			m.shut()
+			return
+		}
+		m.flood(news, from) // to that rank too, in case it can still hear
+		if news.kind == newsDied {
+			m.bury(news.rank, fault.ErrPeerDied)
+		} else {
+			m.bury(news.rank, errUnreachable)
+		}
+	case newsAbort:
+		if m.abort != nil {
+			return
+		}
+		m.abort = &news
+		m.flood(news, from)
+		go m.exit(int(news.number))
+	}
+	m.lastNews = time.Now()
+}
+
+// announce publishes this rank's next event.
+func (m *Mesh) announce(k kind, session string, card []byte) {
+	me := m.cfg.Rank
+	m.hear(message{kind: k, rank: me, serial: m.peers[me].serial + 1, text: session, card: card}, nil)
+}
+
+func (m *Mesh) flood(news message, from *link) {
+	frame := news.frame()
+	for _, l := range m.links {
+		if l != from {
+			l.enqueue(frame)
+		}
+	}
+}
+
+// recap queues on a new link all that is remembered: each rank's events in
+// their order, and deaths after them. What is forgotten belongs to sessions
+// that everybody has left.
+func (m *Mesh) recap(l *link) {
+	if m.abort != nil {
+		l.enqueue(m.abort.frame())
+	}
+	var events []message
+	for name, s := range m.sessions {
+		for rank, member := range s.members {
+			if member.joined != 0 {
+				events = append(events, message{kind: newsJoin, rank: rank, serial: member.joined, text: name, card: member.card})
+			}
+			if member.left != 0 {
+				events = append(events, message{kind: newsLeave, rank: rank, serial: member.left, text: name})
+			}
+		}
+	}
+	slices.SortFunc(events, func(a, b message) int { return cmp.Compare(a.serial, b.serial) })
+	for rank, p := range m.peers {
+		if errors.Is(p.cause, errUnreachable) {
+			events = append(events, message{kind: newsUnreachable, rank: rank})
+		} else if p.cause != nil {
+			events = append(events, message{kind: newsDied, rank: rank})
+		}
+	}
+	for _, event := range events {
+		l.enqueue(event.frame())
+	}
+	l.enqueue(message{kind: signalCurrent}.frame())
+}
+
+func (m *Mesh) bury(rank int, cause error) {
+	m.cfg.Log.Debug("a rank is gone", "peer", rank, "cause", cause)
+	m.peers[rank].cause = cause
+	for _, l := range slices.Clone(m.links) {
+		if l.peer == rank {
+			m.drop(l)
+		}
+	}
+	for _, s := range m.sessions {
+		m.depart(s, rank, cause)
+	}
+}
+
+// loseHost reports every rank on the host of that rank, whose kernel is silent.
+func (m *Mesh) loseHost(rank int) {
+	for other, address := range m.cfg.Addresses {
+		if address.Host == m.cfg.Addresses[rank].Host {
+			m.hear(message{kind: newsUnreachable, rank: other}, nil)
+		}
+	}
+}
+
+// miss notes that a rank's process has ended, without having seen its last
+// words. The verdict waits, since its leave may be coming by another way.
+func (m *Mesh) miss(rank int) {
+	m.peers[rank].missing = true
+	m.lastNews = time.Now()
+	m.wakeBy(m.lastNews.Add(quiet))
+}
+
+func (m *Mesh) buryMissing(now time.Time) {
+	due := m.lastNews.Add(quiet)
+	for rank := range m.peers {
+		if p := &m.peers[rank]; !p.missing || p.cause != nil {
+			continue
+		}
+		if now.Before(due) {
+			m.wakeBy(due)
+			return
+		}
+		m.hear(message{kind: newsDied, rank: rank}, nil)
+	}
+}
+
+// shut cuts this rank off for good. It tells nobody that the others are lost to
+// it, for they are not lost to each other.
+func (m *Mesh) shut() {
+	for _, listener := range m.cfg.Listeners {
+		listener.Close()
+	}
+	for rank := range m.peers {
+		if rank != m.cfg.Rank && m.peers[rank].cause == nil {
+			m.bury(rank, errShunned)
+		}
+	}
+	m.changed.Broadcast()
+}
+
+// Abort has every rank call Exit with that code, this one too. It does not return.
+func (m *Mesh) Abort(code uint8) {
+	m.mu.Lock()
+	m.hear(message{kind: newsAbort, rank: m.cfg.Rank, number: uint64(code)}, nil)
+	m.holdIfAborted()
+}
+
+// holdIfAborted never returns if the job is ending, so that the program cannot
+// run on to an exit code of its own.
+func (m *Mesh) holdIfAborted() {
+	for m.abort != nil {
+		m.changed.Wait()
+	}
+}
+
+func (m *Mesh) exit(code int) {
+	ctx, cancel := context.WithTimeout(context.Background(), maxLinger)
+	defer cancel()
+	m.mu.Lock()
+	sent := m.mark()
+	// A link that is still being dialled may be the only way to some rank.
+	m.await(ctx, func() bool {
+		return m.everyLink(func(l *link) bool { return l.stalled || l.current && sent.delivered(l) })
+	})
+	m.mu.Unlock()
+	m.cfg.Exit(code)
+}

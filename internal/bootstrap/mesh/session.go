@@ -1,0 +1,200 @@
+package mesh
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/golci/golci/internal/bootstrap/control"
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/job"
+)
+
+// maxLinger bounds the wait to hand on a leave or an abort. A leave takes that
+// long only if all ranks still in the session are paused, and not all linked.
+const maxLinger = 2 * time.Second
+
+// session is remembered from the first news of it until every rank has left it
+// or died. By then nobody needs to hear of it.
+type session struct {
+	name     string
+	members  []member // by rank
+	joined   int      // members that have joined
+	departed int      // members with a cause
+	doomed   error    // names the first rank that is gone without having joined
+
+	left    func(rank int, cause error) // set while this rank is in the session
+	leaving bool                        // this rank is looking for an heir
+}
+
+type member struct {
+	joined, left uint64 // the serials of those events, or 0
+	card         []byte
+	cause        error // why it is no longer in the session
+}
+
+type notice struct {
+	session *session
+	rank    int
+}
+
+// Join is that of job.Job. A Join that fails counts as having left.
+func (m *Mesh) Join(ctx context.Context, name string, card []byte, left func(rank int, cause error)) ([][]byte, func(), error) {
+	if len(name) > maxText || len(card) > job.MaxCard {
+		return nil, nil, fault.Invalidf("a session's name of %d bytes or card of %d is over the limit of %d or %d",
+			len(name), len(card), maxText, job.MaxCard)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.session(name)
+	if s.members[m.cfg.Rank].joined != 0 {
+		return nil, nil, fault.Invalidf("session %q was joined before", name)
+	}
+	s.left = left
+	for rank, member := range s.members {
+		if member.cause != nil {
+			m.notify(s, rank)
+		}
+	}
+	m.announce(newsJoin, name, bytes.Clone(card))
+	sent, size := m.mark(), len(s.members)
+	m.await(ctx, func() bool {
+		return s.doomed != nil || s.joined == size && m.everyLink(sent.written)
+	})
+	m.holdIfAborted()
+	if s.joined < size {
+		err := s.doomed
+		if err == nil {
+			absent := control.NameRanks(size, func(rank int) bool { return s.members[rank].joined == 0 })
+			err = fmt.Errorf("%s did not join: %w", absent, ctx.Err())
+		}
+		m.withdraw(s)
+		return nil, nil, err
+	}
+	cards := make([][]byte, size)
+	for rank, member := range s.members {
+		cards[rank] = bytes.Clone(member.card)
+	}
+	return cards, func() { m.leave(s) }, nil
+}
+
+// leave announces that this rank is out of s, and waits until the news will
+// outlive the process. Telling the neighbours is not enough, as they may all be
+// about to exit too: it must reach a rank that is still in the session, whose
+// own leave then carries it along.
+func (m *Mesh) leave(s *session) {
+	ctx, cancel := context.WithTimeout(context.Background(), maxLinger)
+	defer cancel()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s.members[m.cfg.Rank].left != 0 {
+		return
+	}
+	m.withdraw(s)
+	sent := m.mark()
+	s.leaving = true
+	m.redraw()
+	m.await(ctx, func() bool { return m.bequeathed(s, sent) })
+	s.leaving = false
+	m.redraw()
+	m.holdIfAborted()
+}
+
+func (m *Mesh) withdraw(s *session) {
+	s.left = nil
+	m.announce(newsLeave, s.name, nil)
+}
+
+// bequeathed reports whether the news up to sent is safe with ranks in s.
+func (m *Mesh) bequeathed(s *session, sent mark) bool {
+	// A neighbour that missed the leave would report the exit as a death.
+	if !m.everyLink(sent.written) {
+		return false
+	}
+	told := true
+	for rank := range s.members {
+		if !m.stays(s, rank) {
+			continue
+		}
+		l := m.linkTo(rank)
+		if l != nil && sent.acknowledged(l) && l.ackSerial <= m.peers[rank].serial {
+			return true // it had not begun to leave when it took the news
+		}
+		told = told && l != nil && sent.delivered(l)
+	}
+	return told
+}
+
+// stays reports whether a rank is in s, as far as is known.
+func (m *Mesh) stays(s *session, rank int) bool {
+	return s.members[rank].cause == nil && !m.peers[rank].gone()
+}
+
+func (m *Mesh) session(name string) *session {
+	s := m.sessions[name]
+	if s == nil {
+		s = &session{name: name, members: make([]member, len(m.peers))}
+		m.sessions[name] = s
+		for rank, p := range m.peers {
+			if p.cause != nil {
+				m.depart(s, rank, p.cause)
+			}
+		}
+	}
+	return s
+}
+
+// record applies a join or leave that had not been heard.
+func (m *Mesh) record(event message) {
+	s := m.session(event.text)
+	member := &s.members[event.rank]
+	if event.kind == newsLeave {
+		member.left = event.serial
+		m.depart(s, event.rank, fault.ErrPeerClosed)
+	} else if member.joined == 0 {
+		member.joined, member.card = event.serial, event.card
+		s.joined++
+	}
+}
+
+func (m *Mesh) depart(s *session, rank int, cause error) {
+	member := &s.members[rank]
+	if member.cause != nil {
+		return
+	}
+	member.cause = cause
+	if member.joined == 0 && s.doomed == nil {
+		s.doomed = &fault.PeerError{Rank: rank, Cause: cause}
+	}
+	m.notify(s, rank)
+	if s.departed++; s.departed == len(s.members) {
+		delete(m.sessions, s.name)
+	}
+}
+
+// notify has s.left called for a rank, in order and with no lock held.
+func (m *Mesh) notify(s *session, rank int) {
+	if s.left == nil {
+		return
+	}
+	m.notices = append(m.notices, notice{s, rank})
+	if !m.notifying {
+		m.notifying = true
+		go m.deliverNotices()
+	}
+}
+
+func (m *Mesh) deliverNotices() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i := 0; i < len(m.notices); i++ {
+		n := m.notices[i]
+		if left, cause := n.session.left, n.session.members[n.rank].cause; left != nil && m.abort == nil {
+			m.mu.Unlock()
+			left(n.rank, cause)
+			m.mu.Lock()
+		}
+	}
+	m.notices, m.notifying = nil, false
+}

@@ -1,0 +1,51 @@
+package rendezvous
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/golci/golci/internal/auth"
+	"github.com/golci/golci/internal/bootstrap/control"
+	"github.com/golci/golci/internal/fault"
+)
+
+// lastWords bounds the wait for the reason of a failure to get across.
+const lastWords = 2 * time.Second
+
+// sendFailure tells the other end why the meeting is over, if it still listens.
+func sendFailure(conn net.Conn, err error) {
+	_ = conn.SetWriteDeadline(time.Now().Add(lastWords))
+	_, _ = conn.Write(appendMessage(nil, tagFailure, []byte(err.Error())))
+}
+
+// lost describes a rank whose connection ended with err.
+func lost(rank int, err error) error {
+	cause := fault.Newf(fault.ErrPeerDied, "has died during start-up")
+	if errors.Is(err, control.ErrGarbled) || control.IsUnreachable(err) {
+		cause = fmt.Errorf("was lost during start-up: %w", err)
+	}
+	return &fault.PeerError{Rank: rank, Cause: cause}
+}
+
+// explain adds the likely cause to a failed handshake.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, auth.ErrSecret):
+		return fmt.Errorf("wrong token: LCI_TOKEN differs, or another job uses this address: %w", err)
+	case errors.Is(err, auth.ErrGarbled):
+		return fmt.Errorf("something other than a rank listens there: %w", err)
+	}
+	return err
+}
+
+// IsFinal reports whether an error from Enter would come again on a retry.
+func IsFinal(err error) bool {
+	var refusal *auth.Refusal
+	return errors.As(err, &refusal) || errors.Is(err, auth.ErrSecret) ||
+		errors.Is(err, auth.ErrVersion) || errors.Is(err, auth.ErrGarbled)
+}
+
+var errRootSilent = fault.Newf(context.DeadlineExceeded, "timed out waiting for rank 0")

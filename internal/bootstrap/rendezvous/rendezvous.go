@@ -1,0 +1,70 @@
+// Package rendezvous is where the ranks of a starting job first meet. Each
+// connects to rank 0, which relays a few rounds of all-to-all exchange and
+// tells everybody if somebody dies or never comes. Nothing of it outlasts
+// start-up.
+//
+// After the handshake, a guest sends one message for each round, and rank 0
+// answers with one for each rank. A message is a frame that starts with a tag;
+// a failure may take the place of any of them.
+package rendezvous
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/golci/golci/internal/bootstrap/control"
+)
+
+// Meeting is one rank's seat at the rendezvous, for one goroutine.
+type Meeting interface {
+	// Salt is a random value that all ranks of this run share.
+	Salt() []byte
+	// Exchange returns what each rank gave, at most MaxValue bytes, when all
+	// have. An error ends the meeting for everybody.
+	Exchange(ctx context.Context, mine []byte) ([][]byte, error)
+	// Fail ends the meeting, and tells the others why.
+	Fail(err error)
+	// Close releases the sockets.
+	Close()
+}
+
+// MaxValue is the most that a rank may give in one round.
+const MaxValue = control.MaxFrame - 1
+
+const purpose = "rendezvous"
+
+const (
+	tagValue   = 'v'
+	tagFailure = 'f' // followed by the reason
+	tagTimeout = 't' // a guest can wait no longer, and asks who is late
+)
+
+// failure is another rank's reason for ending the meeting.
+type failure string
+
+func (f failure) Error() string { return string(f) }
+
+var errGuestTimeout = errors.New("a guest timed out")
+
+func appendMessage(dst []byte, tag byte, value []byte) []byte {
+	return control.AppendFrame(dst, append([]byte{tag}, value[:min(len(value), MaxValue)]...))
+}
+
+// readValue returns the next value, or the error that came in its place.
+func readValue(r io.Reader) ([]byte, error) {
+	body, err := control.ReadFrame(r)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(body) == 0:
+		return nil, control.ErrGarbled
+	case body[0] == tagValue:
+		return body[1:], nil
+	case body[0] == tagFailure:
+		return nil, failure(body[1:])
+	case body[0] == tagTimeout:
+		return nil, errGuestTimeout
+	}
+	return nil, control.ErrGarbled
+}

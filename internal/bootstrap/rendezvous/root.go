@@ -1,0 +1,257 @@
+package rendezvous
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/golci/golci/internal/auth"
+	"github.com/golci/golci/internal/bootstrap/control"
+	"github.com/golci/golci/internal/fault"
+)
+
+// Root is rank 0's Meeting.
+type Root struct {
+	token, salt []byte
+	log         *slog.Logger
+	listeners   []net.Listener
+	arrivals    chan arrival
+	closed      chan struct{}
+
+	mu      sync.Mutex
+	seated  []bool     // by rank: it has been admitted
+	conns   []net.Conn // by rank, once its handshake is over
+	refusal error      // the latest reason to turn a would-be rank away
+	failure error      // why the meeting ended
+}
+
+// arrival is a guest's value, or the error that ended its connection.
+type arrival struct {
+	rank  int
+	value []byte
+	err   error
+}
+
+// NewRoot opens a meeting of size ranks that know the token.
+func NewRoot(size int, token []byte, log *slog.Logger) *Root {
+	return &Root{
+		token: token, salt: []byte(rand.Text()), log: log,
+		arrivals: make(chan arrival), closed: make(chan struct{}),
+		seated: make([]bool, size), conns: make([]net.Conn, size),
+	}
+}
+
+// Serve admits guests from a listener, until Close closes it. If vet is not
+// nil, it must approve each connection first.
+func (r *Root) Serve(listener net.Listener, vet func(net.Conn) error) {
+	r.listeners = append(r.listeners, listener)
+	go control.Serve(watchedListener{listener, r}, r.log, func(conn net.Conn) error {
+		if vet != nil {
+			if err := vet(conn); err != nil {
+				return err
+			}
+		}
+		return r.greet(conn)
+	})
+}
+
+// watchedListener notes a lack of descriptors, so that a timeout can name it.
+type watchedListener struct {
+	net.Listener
+	root *Root
+}
+
+func (l watchedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if control.IsShortage(err) {
+		l.root.noteRefusal(err)
+	}
+	return conn, err
+}
+
+// Full reports whether every rank has been admitted.
+func (r *Root) Full() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, seated := range r.seated[1:] {
+		if !seated {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Root) greet(conn net.Conn) error {
+	rank := 0
+	_, err := auth.Accept(conn, r.token, func(h auth.Hello) ([]byte, error) {
+		if err := r.seat(h); err != nil {
+			r.noteRefusal(err)
+			return nil, err
+		}
+		rank = h.From
+		return r.salt, nil
+	})
+	if errors.Is(err, auth.ErrSecret) || errors.Is(err, auth.ErrVersion) {
+		r.noteRefusal(explain(err))
+	}
+	if err == nil {
+		err = conn.SetDeadline(time.Time{})
+	}
+	if err != nil {
+		if rank != 0 {
+			r.report(arrival{rank: rank, err: err})
+		}
+		return err
+	}
+	if err := r.keep(rank, conn); err != nil {
+		return err
+	}
+	for {
+		value, err := readValue(conn)
+		if !r.report(arrival{rank, value, err}) || err != nil {
+			return nil
+		}
+	}
+}
+
+func (r *Root) seat(h auth.Hello) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch size := len(r.seated); {
+	case h.Purpose != purpose || h.To != 0:
+		return errors.New("this is a job's rendezvous address")
+	case h.Size != size:
+		return fmt.Errorf("wrong size: rank %d was started for a job of %d ranks, and rank 0 for one of %d", h.From, h.Size, size)
+	case h.From < 0 || h.From >= size:
+		return fmt.Errorf("there is no rank %d in a job of %d", h.From, size)
+	case h.From == 0 || r.seated[h.From]:
+		return fmt.Errorf("duplicate rank: another process has joined as rank %d", h.From)
+	}
+	r.seated[h.From] = true
+	return nil
+}
+
+// keep takes charge of a guest's connection, unless the meeting has failed.
+func (r *Root) keep(rank int, conn net.Conn) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure != nil {
+		sendFailure(conn, r.failure)
+		return r.failure
+	}
+	r.conns[rank] = conn
+	return nil
+}
+
+func (r *Root) report(a arrival) bool {
+	select {
+	case r.arrivals <- a:
+		return true
+	case <-r.closed:
+		return false
+	}
+}
+
+func (r *Root) noteRefusal(err error) {
+	r.log.Warn("turned a process away from the rendezvous", "err", err)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refusal = err
+}
+
+// Salt is that of Meeting.
+func (r *Root) Salt() []byte { return r.salt }
+
+// Exchange is that of Meeting.
+func (r *Root) Exchange(ctx context.Context, mine []byte) ([][]byte, error) {
+	values, err := r.collect(ctx, mine)
+	if err != nil {
+		r.Fail(err)
+		return nil, err
+	}
+	var table []byte
+	for _, value := range values {
+		table = appendMessage(table, tagValue, value)
+	}
+	deadline, _ := ctx.Deadline()
+	for _, conn := range r.conns[1:] { // all set for good, since all have spoken
+		_ = conn.SetWriteDeadline(deadline)
+		_, _ = conn.Write(table) // a guest's death shows in the next round, or in the mesh
+	}
+	return values, nil
+}
+
+func (r *Root) collect(ctx context.Context, mine []byte) ([][]byte, error) {
+	values := make([][]byte, len(r.conns))
+	values[0] = mine
+	for range len(values) - 1 {
+		var a arrival
+		select {
+		case a = <-r.arrivals:
+		case <-ctx.Done():
+			return nil, r.timeout(values)
+		}
+		var reason failure
+		switch {
+		case errors.Is(a.err, errGuestTimeout):
+			return nil, r.timeout(values)
+		case errors.As(a.err, &reason):
+			return nil, fmt.Errorf("rank %d failed: %w", a.rank, reason)
+		case a.err != nil:
+			return nil, lost(a.rank, a.err)
+		case values[a.rank] != nil:
+			return nil, lost(a.rank, control.ErrGarbled)
+		}
+		values[a.rank] = a.value
+	}
+	return values, nil
+}
+
+func (r *Root) timeout(values [][]byte) error {
+	late := control.NameRanks(len(values), func(rank int) bool { return rank > 0 && values[rank] == nil })
+	text := "timed out waiting for " + late
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.refusal != nil {
+		text += fmt.Sprintf(" (a process was turned away: %v)", r.refusal)
+	}
+	return fault.Newf(context.DeadlineExceeded, "%s", text)
+}
+
+// Fail is that of Meeting.
+func (r *Root) Fail(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure != nil {
+		return
+	}
+	r.failure = err
+	for _, conn := range r.conns {
+		if conn != nil {
+			sendFailure(conn, err)
+		}
+	}
+}
+
+// Close is that of Meeting.
+func (r *Root) Close() {
+	close(r.closed)
+	for _, listener := range r.listeners {
+		listener.Close()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure == nil {
+		r.failure = errors.New("the rendezvous is over")
+	}
+	for _, conn := range r.conns {
+		if conn != nil {
+			conn.Close()
+		}
+	}
+}
