@@ -14,6 +14,10 @@
 // Long ones leave from the caller's buffer, and bulk input lands in the
 // receiver's window.
 //
+// Netpoll's poller waits in an ordinary system call. With GOMAXPROCS=1, a
+// process that computes after being woken can therefore stand still for some
+// milliseconds at its next yield, until the runtime takes the processor back.
+//
 // # Lost hosts
 //
 // A peer is alive for as long as its kernel answers, even if its process is
