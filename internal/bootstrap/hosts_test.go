@@ -106,3 +106,18 @@ func TestCutHostIsLostAndPausedRankIsNot(t *testing.T) {
 	ranks[11].tell("leave")
 	ranks[10].hears(11, "has closed")
 }
+
+// A paused process reads nothing, and a kernel that is left unable to send to
+// it would give up as it does on a lost host.
+func TestPausedRankOutlastsAFloodOfNews(t *testing.T) {
+	t.Parallel()
+	network := testnet.New(t, 2, testnet.IPv4)
+	ranks := across(t, network, []int{0, 1}, Config{Root: fmt.Sprint(network.Addr4(0), ":7400"), PeerTimeout: 2 * time.Second})
+	ranks[1].pause()
+	ranks[0].tell("chatter")
+	ranks[0].expect("chattered")
+	time.Sleep(2500 * time.Millisecond)
+	ranks[1].resume()
+	ranks[1].tell("leave")
+	ranks[0].hears(1, "has closed")
+}

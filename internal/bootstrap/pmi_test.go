@@ -71,7 +71,9 @@ func TestPMI(t *testing.T) {
 			}
 		})
 		t.Run("a rank's child", func(t *testing.T) {
-			under(t, launcher, 2, launched, plain, "child").expect("error ", "PMI_FD=", "not a socket from a launcher", "LCI_ROOT")
+			c := under(t, launcher, 2, launched, plain, "child")
+			c.expect("error ", "PMI_FD=", "not a socket from a launcher", "LCI_ROOT")
+			c.wait()
 		})
 		t.Run("a late rank", func(t *testing.T) {
 			cfg := Config{Rank: -1, StartTimeout: time.Second}

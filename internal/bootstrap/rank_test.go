@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/job"
 	"golang.org/x/sys/unix"
 )
@@ -44,7 +46,8 @@ func actAsRank(config string) int {
 	}
 	j, err := Start(cfg)
 	if err != nil {
-		fmt.Printf("error %q\n", err)
+		_, isPeerError := errors.AsType[*fault.PeerError](err)
+		fmt.Printf("error %q PeerError=%v\n", err, isPeerError)
 		return 1
 	}
 	info, err := json.Marshal(j.Info())
@@ -88,6 +91,11 @@ func (a *actor) obey(verb, arg string) {
 			must(a.join(time.Minute, func(int, error) {}))
 			a.leave()
 		}
+	case "chatter": // a megabyte of news that needs no other rank
+		for range 3000 {
+			_ = a.join(0, func(int, error) {})
+		}
+		fmt.Println("chattered")
 	case "usage":
 		runtime.GC()
 		var memory runtime.MemStats

@@ -191,8 +191,8 @@ func TestDeathDuringStartUp(t *testing.T) {
 		t.Fatal("neither was turned away")
 	}
 	victim.Close()
-	first.expect("error ", "rank 1 has died during start-up")
-	seated.expect("error ", "rank 1 has died during start-up")
+	first.expect("error ", "rank 1 has died during start-up", "PeerError=true")
+	seated.expect("error ", "rank 1 has died during start-up", "PeerError=true")
 }
 
 func TestOutOfDescriptors(t *testing.T) {

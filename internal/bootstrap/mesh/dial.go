@@ -35,7 +35,7 @@ func (m *Mesh) dial(l *link) {
 				hangUps++
 			}
 		}
-		silent := !l.local && err != nil && !control.IsShortage(err) && (conn == nil || control.IsUnreachable(err))
+		silent := !l.local && (control.IsUnreachable(err) || conn == nil && !control.IsShortage(err))
 		if !silent {
 			heard = time.Now()
 		}
@@ -44,7 +44,8 @@ func (m *Mesh) dial(l *link) {
 		switch {
 		case l.dropped:
 		case err == nil && string(reply) == shunned:
-			m.shut()
+			// That may be the view from a host that was itself cut off.
+			m.hear(message{kind: newsUnreachable, rank: l.peer}, nil)
 		case err == nil:
 			m.open(l, conn)
 		case control.IsRefused(err) || hangUps == maxHangUps:

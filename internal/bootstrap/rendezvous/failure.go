@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"time"
 
 	"github.com/golci/golci/internal/auth"
@@ -17,8 +18,12 @@ const lastWords = 2 * time.Second
 
 // sendFailure tells the other end why the meeting is over, if it still listens.
 func sendFailure(conn net.Conn, err error) {
+	message := appendMessage(nil, tagFailure, []byte(err.Error()))
+	if peer, ok := errors.AsType[*fault.PeerError](err); ok && errors.Is(err, fault.ErrPeerDied) {
+		message = appendMessage(nil, tagDied, []byte(strconv.Itoa(peer.Rank)))
+	}
 	_ = conn.SetWriteDeadline(time.Now().Add(lastWords))
-	_, _ = conn.Write(appendMessage(nil, tagFailure, []byte(err.Error())))
+	_, _ = conn.Write(message)
 }
 
 // lost describes a rank whose connection ended with err.

@@ -54,8 +54,8 @@ func (g *Guest) Exchange(ctx context.Context, mine []byte) ([][]byte, error) {
 			values[rank] = value
 		case errors.As(err, &reason) && ctx.Err() != nil:
 			return nil, fault.Newf(ctx.Err(), "%s", reason)
-		case errors.As(err, &reason):
-			return nil, reason
+		case errors.As(err, &reason) || errors.Is(err, fault.ErrPeerDied):
+			return nil, err
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return nil, errRootSilent
 		default:

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
 
 	"github.com/golci/golci/internal/bootstrap/control"
 )
@@ -37,6 +38,7 @@ const purpose = "rendezvous"
 const (
 	tagValue   = 'v'
 	tagFailure = 'f' // followed by the reason
+	tagDied    = 'd' // followed by a rank in decimal: a failure that keeps its type
 	tagTimeout = 't' // a guest can wait no longer, and asks who is late
 )
 
@@ -63,6 +65,10 @@ func readValue(r io.Reader) ([]byte, error) {
 		return body[1:], nil
 	case body[0] == tagFailure:
 		return nil, failure(body[1:])
+	case body[0] == tagDied:
+		if rank, err := strconv.ParseUint(string(body[1:]), 10, 31); err == nil {
+			return nil, lost(int(rank), io.EOF)
+		}
 	case body[0] == tagTimeout:
 		return nil, errGuestTimeout
 	}

@@ -1,0 +1,100 @@
+package mesh
+
+import (
+	"bytes"
+	"log/slog"
+	"math/bits"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+
+	"github.com/golci/golci/internal/bootstrap/control"
+)
+
+func TestMessageCutAtEveryByte(t *testing.T) {
+	want := message{kind: newsJoin, rank: 3, serial: 1 << 40, number: 7, text: "runtime 0", card: []byte{}}
+	body := want.frame()[control.FrameHeader:]
+	for n := range body {
+		if _, err := parseMessage(body[:n], 4); err == nil {
+			t.Errorf("no error when cut at %d", n)
+		}
+	}
+	if got, err := parseMessage(body, 4); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := parseMessage(body, 3); err == nil {
+		t.Error("accepted rank 3 of 3")
+	}
+}
+
+// FuzzReceive feeds a stream to rank 0 of 4, over a link with no socket.
+func FuzzReceive(f *testing.F) {
+	var all []byte
+	for k := newsJoin; k <= signalBye; k++ {
+		frame := message{kind: k, rank: int(k) % 4, serial: uint64(k), text: "s"}.frame()
+		f.Add(frame)
+		all = append(all, frame...)
+	}
+	f.Add(all)
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		m := &Mesh{
+			cfg:   Config{Addresses: make([]Address, 4), Log: slog.New(slog.DiscardHandler)},
+			peers: make([]peer, 4), sessions: map[string]*session{}, abort: &message{}, // so that it never exits
+		}
+		l := m.newLink(1)
+		for r := bytes.NewReader(stream); !l.dropped; {
+			body, err := control.ReadFrame(r)
+			if err != nil || m.receive(l, body) != nil {
+				break
+			}
+			if msg, _ := parseMessage(body, 4); !bytes.Equal(msg.frame()[control.FrameHeader:], body) {
+				t.Errorf("%x reads as %+v", body, msg)
+			}
+		}
+		for _, s := range m.sessions {
+			if s.joined > 4 || s.departed > 4 {
+				t.Errorf("of 4 ranks, %d joined and %d departed", s.joined, s.departed)
+			}
+		}
+	})
+}
+
+func TestTopologyStaysConnectedAndSparse(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		peers := make([]peer, 1+random.IntN(300))
+		loss := random.Float64()
+		neighbours := map[int]map[int]bool{}
+		for rank := range peers {
+			if peers[rank].missing = rank > 0 && random.Float64() < loss; !peers[rank].missing {
+				neighbours[rank] = map[int]bool{}
+			}
+		}
+		for rank := range neighbours {
+			picked := successors(rank, peers)
+			if len(picked) > nearest+bits.Len(uint(len(peers)))/2 {
+				t.Fatalf("rank %d of %d dials %v", rank, len(peers), picked)
+			}
+			for _, other := range picked {
+				if other == rank || peers[other].gone() {
+					t.Fatalf("rank %d dials %d", rank, other)
+				}
+				neighbours[rank][other], neighbours[other][rank] = true, true
+			}
+		}
+		reached := map[int]bool{0: true}
+		for queue := []int{0}; len(queue) > 0; queue = queue[1:] {
+			if want := min(2*nearest, len(neighbours)-1); len(neighbours[queue[0]]) < want {
+				t.Fatalf("rank %d has the neighbours %v, of %d living", queue[0], neighbours[queue[0]], len(neighbours))
+			}
+			for other := range neighbours[queue[0]] {
+				if !reached[other] {
+					reached[other], queue = true, append(queue, other)
+				}
+			}
+		}
+		if len(reached) != len(neighbours) {
+			t.Fatalf("news reaches %d of %d living ranks", len(reached), len(neighbours))
+		}
+	}
+}
