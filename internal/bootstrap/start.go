@@ -38,9 +38,10 @@ type Config struct {
 	Log          *slog.Logger  // silent if nil
 }
 
-// silence is how long a host may fail to answer. The kernel starts that clock
-// afresh when an idle link gets something to send, so it may run twice.
-func (c Config) silence() time.Duration { return c.PeerTimeout / 5 * 2 }
+// silence is how long a host may fail to answer. That clock may run three times:
+// on an idle link, afresh when the link gets something to send, and, on a host
+// that is cut off, while it dials the hosts that it had no link to.
+func (c Config) silence() time.Duration { return c.PeerTimeout / 10 * 3 }
 
 var process struct {
 	sync.Mutex

@@ -168,6 +168,7 @@ func (m *Mesh) receive(l *link, body []byte) error {
 		}
 		l.acked, l.ackSerial = msg.number, msg.serial
 		l.waitingSince, l.stalled = time.Time{}, false
+		m.hostLost = m.hostLost && l.local
 		if l.acked < l.sent {
 			m.expect(l, time.Now())
 		}

@@ -57,6 +57,7 @@ type Mesh struct {
 	links    []*link
 	sessions map[string]*session
 	abort    *message // set once the job is ending
+	hostLost bool     // this rank gave up on a host, and no other has answered since
 
 	notices   []notice // calls of left that are due, oldest first
 	notifying bool     // a goroutine is making them

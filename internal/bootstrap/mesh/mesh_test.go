@@ -98,3 +98,28 @@ func TestTopologyStaysConnectedAndSparse(t *testing.T) {
 		}
 	}
 }
+
+func TestCutOffRankTriesEveryHostAtOnce(t *testing.T) {
+	const size, perHost = 400, 4
+	m := &Mesh{cfg: Config{Addresses: make([]Address, size), Log: slog.New(slog.DiscardHandler)}, peers: make([]peer, size)}
+	for rank := range size {
+		m.cfg.Addresses[rank].Host = rank / perHost
+	}
+	otherHosts := func() int {
+		hosts := map[int]bool{0: true}
+		for _, rank := range m.wanted() {
+			hosts[rank/perHost] = true
+		}
+		return len(hosts) - 1
+	}
+	l := m.newLink(size - 1)
+	l.current = true
+	m.loseHost(perHost)
+	if n := otherHosts(); n > 10 {
+		t.Errorf("%d hosts are tried while one may yet answer", n)
+	}
+	l.stalled = true
+	if n := otherHosts(); n != size/perHost-2 {
+		t.Errorf("%d hosts are tried when none answers", n)
+	}
+}

@@ -117,6 +117,7 @@ func (m *Mesh) bury(rank int, cause error) {
 
 // loseHost reports every rank on the host of that rank, whose kernel is silent.
 func (m *Mesh) loseHost(rank int) {
+	m.hostLost = true
 	for other, address := range m.cfg.Addresses {
 		if address.Host == m.cfg.Addresses[rank].Host {
 			m.hear(message{kind: newsUnreachable, rank: other}, nil)

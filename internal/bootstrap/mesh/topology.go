@@ -74,6 +74,9 @@ func (m *Mesh) wanted() []int {
 	if slices.ContainsFunc(m.links, func(l *link) bool { return l.stalled }) {
 		ranks = append(ranks, m.responsive(func(rank int) bool { return !m.peers[rank].gone() })...)
 	}
+	if m.seemsCutOff() {
+		ranks = append(ranks, m.oneOnEachHost()...)
+	}
 	for _, s := range m.sessions {
 		if !s.leaving {
 			continue
@@ -83,6 +86,23 @@ func (m *Mesh) wanted() []int {
 			ranks = append(ranks, m.links[heir].peer)
 		} else {
 			ranks = append(ranks, m.responsive(func(rank int) bool { return m.stays(s, rank) })...)
+		}
+	}
+	return ranks
+}
+
+// seemsCutOff reports whether a host was just lost, and no other answers. The
+// rest are then tried all at once, since each takes a timeout to give up on.
+func (m *Mesh) seemsCutOff() bool {
+	return m.hostLost && m.everyLink(func(l *link) bool { return l.local || l.stalled || !l.current })
+}
+
+func (m *Mesh) oneOnEachHost() []int {
+	var ranks []int
+	seen := map[int]bool{m.cfg.Addresses[m.cfg.Rank].Host: true}
+	for rank, address := range m.cfg.Addresses {
+		if !seen[address.Host] && !m.peers[rank].gone() {
+			seen[address.Host], ranks = true, append(ranks, rank)
 		}
 	}
 	return ranks
