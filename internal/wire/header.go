@@ -62,17 +62,17 @@ const (
 	// WithdrawActive is to ActiveOffer what Withdraw is to Offer, with the
 	// offer's Address in Tag.
 	WithdrawActive
-	// Put starts put Tag, or an unacknowledged one if Tag is 0. The payload is
-	// an AccessBody and then the first of the data.
+	// Put starts the sender's put Tag, for group Space. The payload is an
+	// AccessBody, and then the data if it fits.
 	Put
-	// PutData is the bulk rest of the sender's put Tag.
+	// PutData is bulk payload for the sender's put Tag.
 	PutData
 	// Signal is the remote completion of a put whose data is already in place.
 	// The header is Active's, and the payload the put's length.
 	Signal
 	// Get asks for the bytes that its AccessBody names, as Data for Tag.
 	Get
-	// Atomic asks for the AtomicOp in Arg on the word that its AccessBody
+	// Atomic asks for the op.AccessKind in Arg on the word that its AccessBody
 	// names, and for a Result for Tag.
 	Atomic
 	// Fence asks for a Result for Tag once all that endpoint Arg sent before
@@ -84,7 +84,8 @@ const (
 	// Broken says that the collectives in Space fail from number Tag on. The
 	// payload is a Failure.
 	Broken
-	// Bye is the last frame from a device that is closing.
+	// Bye is the last frame from a device that is closing. Arg counts the whole
+	// frames that it has received and dealt with.
 	Bye
 	// ByeAck says that everything up to Bye has arrived, and that the sender
 	// will not touch the receiver's memory again.

@@ -1,0 +1,79 @@
+// Package cpus finds out how much CPU this process may use, and gives it away.
+package cpus
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mask returns the CPUs that this process may run on, a bit each, without
+// trailing zero bytes. It is at most 128 bytes long, and empty if unknown.
+func Mask() []byte {
+	var set unix.CPUSet
+	if unix.SchedGetaffinity(0, &set) != nil {
+		return nil
+	}
+	var mask []byte
+	for cpu, left := 0, set.Count(); left > 0; cpu++ {
+		if cpu%8 == 0 {
+			mask = append(mask, 0)
+		}
+		if set.IsSet(cpu) {
+			mask[cpu/8] |= 1 << (cpu % 8)
+			left--
+		}
+	}
+	return mask
+}
+
+// Quota returns how many CPUs' worth of time this process's control groups
+// allow, or +Inf.
+func Quota() float64 {
+	groups, _ := os.ReadFile("/proc/self/cgroup") // absent means no limit
+	return quota("/sys/fs/cgroup", string(groups))
+}
+
+func quota(root, groups string) float64 {
+	least := math.Inf(1)
+	for line := range strings.Lines(groups) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) != 3 {
+			continue
+		}
+		mount, files := root, []string{"cpu.max"}
+		if strings.Contains(","+fields[1]+",", ",cpu,") { // version 1
+			mount, files = root+"/cpu", []string{"cpu.cfs_quota_us", "cpu.cfs_period_us"}
+		} else if fields[1] != "" {
+			continue
+		}
+		for dir := path.Join("/", fields[2]); ; dir = path.Dir(dir) {
+			least = min(least, limit(path.Join(mount, dir), files))
+			if dir == "/" {
+				break
+			}
+		}
+	}
+	return least
+}
+
+// limit reads a quota and a period from the files of one control group.
+func limit(dir string, files []string) float64 {
+	var text string
+	for _, name := range files {
+		content, _ := os.ReadFile(path.Join(dir, name))
+		text += string(content) + " "
+	}
+	var allowed, period float64
+	if _, err := fmt.Sscan(text, &allowed, &period); err != nil || allowed <= 0 || period <= 0 {
+		return math.Inf(1)
+	}
+	return allowed / period
+}
+
+// Yield lets another thread that is ready have this CPU.
+func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }

@@ -1,0 +1,51 @@
+// Package fifo is a growable ring of values.
+package fifo
+
+// Queue is first in, first out. The zero value is empty. It allocates only to
+// grow, and is not safe for concurrent use.
+type Queue[T any] struct {
+	items   []T // a power of two of them
+	head, n int
+}
+
+// Len returns the number of values queued.
+func (q *Queue[T]) Len() int { return q.n }
+
+// At returns the place of the i-th oldest value, good until the next Push or Pop.
+func (q *Queue[T]) At(i int) *T { return &q.items[(q.head+i)&(len(q.items)-1)] }
+
+// Push adds v at the back.
+func (q *Queue[T]) Push(v T) {
+	if q.n == len(q.items) {
+		q.grow()
+	}
+	*q.At(q.n) = v
+	q.n++
+}
+
+// Pop removes and returns the oldest value. The queue must not be empty.
+func (q *Queue[T]) Pop() T {
+	var zero T
+	front := q.At(0)
+	v := *front
+	*front = zero
+	q.head = (q.head + 1) & (len(q.items) - 1)
+	q.n--
+	return v
+}
+
+// Filter keeps, in order, the values for which keep is true.
+func (q *Queue[T]) Filter(keep func(T) bool) {
+	for range q.n {
+		if v := q.Pop(); keep(v) {
+			q.Push(v)
+		}
+	}
+}
+
+func (q *Queue[T]) grow() {
+	items := make([]T, max(4, 2*q.n))
+	n := copy(items, q.items[q.head:])
+	copy(items[n:], q.items[:q.head])
+	q.items, q.head = items, 0
+}

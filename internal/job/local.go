@@ -1,0 +1,147 @@
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"os"
+	"sync"
+
+	"github.com/golci/golci/internal/fault"
+)
+
+// Local is one rank of a job whose ranks are goroutines of this process.
+type Local struct {
+	info     Info
+	shared   *shared
+	runtimes int // under shared.mu
+}
+
+type shared struct {
+	mu       sync.Mutex
+	sessions map[string]*session
+	gone     map[int]error
+}
+
+type session struct {
+	cards   [][]byte
+	joined  []bool
+	missing int
+	settled chan struct{} // closed when all have joined, or one never will
+	failure error
+	present map[int]func(int, error)
+}
+
+// NewLocal returns the ranks of a job, rank i pretending to be on hosts[i].
+func NewLocal(hosts []int) []*Local {
+	s := &shared{sessions: map[string]*session{}, gone: map[int]error{}}
+	loopback := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+	info := Info{Size: len(hosts), Launcher: "lcitest", Hosts: hosts, Secret: []byte(rand.Text()), Listen: loopback[0]}
+	for range hosts {
+		info.IPs = append(info.IPs, loopback)
+	}
+	ranks := make([]*Local, len(hosts))
+	for info.Rank = range ranks {
+		ranks[info.Rank] = &Local{info: info, shared: s}
+	}
+	return ranks
+}
+
+// Info implements Job.
+func (l *Local) Info() *Info { return &l.info }
+
+// NextRuntime implements Job.
+func (l *Local) NextRuntime() int {
+	l.shared.mu.Lock()
+	defer l.shared.mu.Unlock()
+	l.runtimes++
+	return l.runtimes - 1
+}
+
+// Join implements Job.
+func (l *Local) Join(ctx context.Context, name string, card []byte, left func(int, error)) ([][]byte, func(), error) {
+	rank, sh := l.info.Rank, l.shared
+	sh.mu.Lock()
+	s := sh.sessions[name]
+	if s == nil {
+		n := l.info.Size
+		s = &session{cards: make([][]byte, n), joined: make([]bool, n), missing: n,
+			settled: make(chan struct{}), present: map[int]func(int, error){}}
+		sh.sessions[name] = s
+		for rank, cause := range sh.gone {
+			s.lose(rank, cause)
+		}
+	}
+	s.cards[rank], s.joined[rank], s.present[rank] = card, true, left
+	for other, cause := range sh.gone {
+		left(other, cause)
+	}
+	if s.missing--; s.missing == 0 && s.failure == nil {
+		close(s.settled)
+	}
+	sh.mu.Unlock()
+
+	leave := func() {
+		sh.mu.Lock()
+		defer sh.mu.Unlock()
+		s.lose(rank, fault.ErrPeerClosed)
+		if len(s.present) == 0 && s.missing == 0 {
+			delete(sh.sessions, name)
+		}
+	}
+	select {
+	case <-s.settled:
+		if s.failure == nil {
+			return s.cards, leave, nil
+		}
+		leave()
+		return nil, nil, s.failure
+	case <-ctx.Done():
+		leave()
+		return nil, nil, fmt.Errorf("ranks %v have not joined: %w", sh.absent(s), ctx.Err())
+	}
+}
+
+func (sh *shared) absent(s *session) (ranks []int) {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	for rank, joined := range s.joined {
+		if !joined {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
+// lose tells the session that a rank is gone, unless it knows.
+func (s *session) lose(rank int, cause error) {
+	if !s.joined[rank] && s.failure == nil {
+		s.failure = &fault.PeerError{Rank: rank, Cause: cause}
+		close(s.settled)
+	}
+	if _, ok := s.present[rank]; !ok {
+		return
+	}
+	delete(s.present, rank)
+	for _, left := range s.present {
+		left(rank, cause)
+	}
+}
+
+// Exit is the end of this rank's process: it dies in every session that it has
+// not left, and joins no more.
+func (l *Local) Exit() {
+	l.shared.mu.Lock()
+	defer l.shared.mu.Unlock()
+	l.shared.gone[l.info.Rank] = fault.ErrPeerDied
+	for _, s := range l.shared.sessions {
+		s.lose(l.info.Rank, fault.ErrPeerDied)
+	}
+}
+
+// Abort implements Job. All the ranks are in this process, so it exits.
+func (l *Local) Abort(code int, reason string) {
+	fmt.Fprintf(os.Stderr, "lci: rank %d aborted the job: %s\n", l.info.Rank, reason)
+	os.Exit(code)
+}

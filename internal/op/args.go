@@ -1,0 +1,112 @@
+package op
+
+import (
+	"context"
+
+	"github.com/golci/golci/internal/layout"
+	"github.com/golci/golci/internal/schedule"
+)
+
+// The wildcards of a receive. They are far from -1, which programs use for "no
+// neighbour", and from each other, so that one is not taken for the other.
+const (
+	AnyRank = -1 << 30
+	AnyTag  = -1 << 29
+)
+
+// Verb is how an operation is started.
+type Verb uint8
+
+// The verbs.
+const (
+	Block Verb = iota // Call
+	Post
+	Try
+)
+
+// Call is what every operation is started with. Like the other arguments here,
+// it has been validated, and the device copies what it keeps.
+type Call struct {
+	Verb     Verb
+	Space    *Space
+	Comp     Comp            // nil with Block
+	Context  context.Context // may be nil
+	UserData any
+}
+
+// Message describes a send, a receive or an active message.
+type Message struct {
+	Peer   int // in the group, or AnyRank
+	Tag    int // or AnyTag
+	Buf    []byte
+	Layout *layout.Layout // nil if Buf is all payload
+	Copy   bool
+	Alloc  bool
+	Active bool   // an active message
+	Remote uint32 // its remote completion
+}
+
+// Len returns the length of the payload.
+func (m *Message) Len() int {
+	if m.Layout != nil {
+		return m.Layout.Size()
+	}
+	return len(m.Buf)
+}
+
+// AccessKind names a one-sided operation.
+type AccessKind uint8
+
+// The one-sided operations.
+const (
+	Put AccessKind = iota
+	Get
+	FetchAdd
+	Swap
+	CompareSwap
+)
+
+func (k AccessKind) String() string {
+	return [...]string{"put", "get", "fetch-add", "swap", "compare-swap"}[k]
+}
+
+// Access describes a one-sided operation.
+type Access struct {
+	Kind            AccessKind
+	Copy            bool
+	LocalCompletion bool
+	Signal          bool   // a put with a remote completion
+	Remote          uint32 // that completion
+	Tag             int
+	Region          RemoteRegion
+	Offset          int
+	Buf             []byte
+	Operand         uint64
+	Expected        uint64 // by CompareSwap
+}
+
+// Len returns how many bytes of the region are touched.
+func (a *Access) Len() int {
+	if a.Kind >= FetchAdd {
+		return 8
+	}
+	return len(a.Buf)
+}
+
+// RemoteRegion names a region to other ranks. Programs send it as plain bytes,
+// so any value may turn up, and only the owner's table is believed.
+type RemoteRegion struct {
+	Key    uint64
+	Size   int64
+	Owner  int32  // in the world group
+	Mapped uint32 // not 0 if ranks on the owner's host can map it
+}
+
+// Collective describes a collective operation.
+type Collective struct {
+	Spec       schedule.Spec
+	Counts     schedule.Counts
+	Send, Recv []byte
+	Reducer    schedule.Reducer
+	Plan       schedule.Planner
+}

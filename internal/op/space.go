@@ -1,0 +1,76 @@
+package op
+
+import (
+	"sync/atomic"
+
+	"github.com/golci/golci/internal/schedule"
+)
+
+// Group is a set of ranks, as one of them sees it. It never changes.
+type Group struct {
+	ID uint64 // that of its own Space; the same on every member
+	schedule.Members
+
+	world []int       // by rank in the group; nil if they are the same
+	index map[int]int // the inverse of world
+}
+
+// NewGroup describes the group of those world ranks, or of all if world is nil,
+// to the one among them whose world rank is self. hosts is by world rank.
+func NewGroup(id uint64, world []int, self int, hosts []int) *Group {
+	g := &Group{ID: id, world: world}
+	g.Size = len(hosts)
+	if world != nil {
+		g.Size = len(world)
+		g.index = make(map[int]int, len(world))
+		for rank, w := range world {
+			g.index[w] = rank
+		}
+	}
+	g.Rank = g.RankOf(self)
+
+	numbers := map[int]int{}
+	for rank := range g.Size {
+		host := hosts[g.World(rank)]
+		if _, seen := numbers[host]; !seen {
+			numbers[host] = len(g.Hosts)
+			g.Hosts = append(g.Hosts, nil)
+		}
+		g.HostOf = append(g.HostOf, numbers[host])
+		g.Hosts[numbers[host]] = append(g.Hosts[numbers[host]], rank)
+	}
+	if len(g.Hosts) == 1 {
+		g.Hosts, g.HostOf = nil, nil
+	}
+	return g
+}
+
+// World returns the world rank of a member. It lets AnyRank through.
+func (g *Group) World(rank int) int {
+	if g.world == nil || rank < 0 {
+		return rank
+	}
+	return g.world[rank]
+}
+
+// RankOf returns the rank in the group of a world rank, or -1 if that is not a
+// member. It lets AnyRank through.
+func (g *Group) RankOf(world int) int {
+	if g.world == nil || world < 0 {
+		return world
+	}
+	if rank, ok := g.index[world]; ok {
+		return rank
+	}
+	return -1
+}
+
+// Space is a private space for tags and for the order of collectives: a
+// group's own, or one of its matching engines. All devices share it.
+type Space struct {
+	ID    uint64 // even; the messages of its collectives travel under ID+1
+	Group *Group
+
+	Closed atomic.Bool
+	Broken atomic.Pointer[error] // why a collective failed, on any device
+}

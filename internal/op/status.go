@@ -1,0 +1,40 @@
+// Package op holds what describes an operation as it passes between layers:
+// its arguments, the space it runs in, its outcome, and a goroutine's wait for it.
+package op
+
+// State says how far an operation has got.
+type State int
+
+// The states. The zero value is none of them.
+const (
+	Done State = iota + 1
+	Posted
+	Retry
+)
+
+func (s State) String() string {
+	switch s {
+	case Done:
+		return "done"
+	case Posted:
+		return "posted"
+	case Retry:
+		return "retry"
+	}
+	return "none"
+}
+
+// Status is the outcome of an operation. Package lci documents the fields.
+type Status struct {
+	State    State
+	Rank     int
+	Tag      int
+	Size     int
+	Buf      []byte
+	Value    uint64
+	UserData any
+	Err      error
+}
+
+// Comp is a completion object: what an operation signals when it is over.
+type Comp interface{ Signal(Status) }

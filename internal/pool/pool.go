@@ -1,0 +1,64 @@
+// Package pool recycles the buffers that hold messages until they are consumed.
+package pool
+
+import "math/bits"
+
+const (
+	smallest = 4  // log2 of the least capacity
+	largest  = 20 // log2 of the greatest that is recycled
+	// keep bounds the idle bytes, so that a flood leaves little behind.
+	keep = 4 << 20
+)
+
+// Pool holds idle buffers in powers of two. The zero value is ready, and is not
+// safe for concurrent use.
+type Pool struct {
+	idle  [largest + 1][][]byte
+	bytes int
+}
+
+func class(n int) int { return bits.Len(uint(max(n, 1)-1) | (1<<smallest - 1)) }
+
+// Footprint returns the memory that Get takes for n bytes.
+func Footprint(n int) int {
+	if n > 1<<largest {
+		return n
+	}
+	return 1 << class(n)
+}
+
+// Fresh returns n bytes, 8-byte aligned, that belong to no pool.
+func Fresh(n int) []byte { return make([]byte, n, (n+7)&^7) }
+
+// Get returns n bytes of garbage, 8-byte aligned.
+func (p *Pool) Get(n int) []byte {
+	if n > 1<<largest {
+		return Fresh(n)
+	}
+	c := class(n)
+	last := len(p.idle[c]) - 1
+	if last < 0 {
+		return make([]byte, n, 1<<c)
+	}
+	b := p.idle[c][last]
+	p.idle[c] = p.idle[c][:last]
+	p.bytes -= cap(b)
+	return b[:n]
+}
+
+// Clone returns a copy of b in a buffer from Get.
+func (p *Pool) Clone(b []byte) []byte {
+	c := p.Get(len(b))
+	copy(c, b)
+	return c
+}
+
+// Put takes back a buffer from Get, or nil.
+func (p *Pool) Put(b []byte) {
+	if b == nil || cap(b) > 1<<largest || p.bytes+cap(b) > keep {
+		return
+	}
+	c := class(cap(b))
+	p.idle[c] = append(p.idle[c], b)
+	p.bytes += cap(b)
+}

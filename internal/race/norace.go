@@ -1,0 +1,9 @@
+//go:build !race
+
+package race
+
+// Enabled says whether the race detector is built in.
+const Enabled = false
+
+// Edge does nothing without the race detector.
+func Edge() {}

@@ -1,0 +1,166 @@
+package wire
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// Bodies are sequences of little-endian 64-bit words. A parser reports false
+// for a payload of the wrong length, or a size that does not fit an int.
+
+func appendWords(b []byte, words ...uint64) []byte {
+	for _, w := range words {
+		b = binary.LittleEndian.AppendUint64(b, w)
+	}
+	return b
+}
+
+func word(b []byte, i int) uint64 { return binary.LittleEndian.Uint64(b[8*i:]) }
+
+// sizes reports whether the words are lengths or offsets that can be added
+// together without overflow.
+func sizes(a, b uint64) bool { return a|b <= math.MaxInt64/2 }
+
+// Place is where a buffer lies, for a peer on the same host. The zero value
+// says that it cannot be reached.
+type Place struct {
+	Addr   uint64 // in its process, or 0
+	Key    uint64 // of the allocated region that holds it, or 0
+	Offset uint64 // in that region
+}
+
+// OfferBody describes a payload that waits with its sender.
+type OfferBody struct {
+	ID   uint64 // the send's
+	Size int
+	Busy bool // the sender has a payload of its own to fetch, so it should not be asked to help
+	From Place
+}
+
+// Append appends the body to b.
+func (o OfferBody) Append(b []byte) []byte {
+	return appendWords(b, o.ID, uint64(o.Size), flag(o.Busy), o.From.Addr, o.From.Key, o.From.Offset)
+}
+
+// ParseOffer is the inverse of OfferBody.Append.
+func ParseOffer(b []byte) (OfferBody, bool) {
+	if len(b) != 6*8 || !sizes(word(b, 1), word(b, 5)) || word(b, 2) > 1 {
+		return OfferBody{}, false
+	}
+	return OfferBody{word(b, 0), int(word(b, 1)), word(b, 2) == 1, Place{word(b, 3), word(b, 4), word(b, 5)}}, true
+}
+
+// AskBody has a sender move bytes [Start, End) of its payload.
+type AskBody struct {
+	ID         uint64 // the receive's
+	Start, End int
+	Last       bool  // the receiver wants nothing else, and sends no Result
+	To         Place // of byte 0
+}
+
+// Append appends the body to b.
+func (a AskBody) Append(b []byte) []byte {
+	return appendWords(b, a.ID, uint64(a.Start), uint64(a.End), flag(a.Last), a.To.Addr, a.To.Key, a.To.Offset)
+}
+
+// ParseAsk is the inverse of AskBody.Append. The range is not empty.
+func ParseAsk(b []byte) (AskBody, bool) {
+	if len(b) != 7*8 || !sizes(word(b, 2), word(b, 6)) || word(b, 1) >= word(b, 2) || word(b, 3) > 1 {
+		return AskBody{}, false
+	}
+	return AskBody{word(b, 0), int(word(b, 1)), int(word(b, 2)), word(b, 3) == 1, Place{word(b, 4), word(b, 5), word(b, 6)}}, true
+}
+
+// AccessBody names bytes of a region.
+type AccessBody struct {
+	Key         uint64
+	Offset, Len int
+	// A and B are an atomic's operand and expected value, or the Tag and the
+	// Address of a put's signal.
+	A, B uint64
+}
+
+// AccessSize is the length of an encoded AccessBody.
+const AccessSize = 5 * 8
+
+// Append appends the body to b.
+func (a AccessBody) Append(b []byte) []byte {
+	return appendWords(b, a.Key, uint64(a.Offset), uint64(a.Len), a.A, a.B)
+}
+
+// ParseAccess is the inverse of AccessBody.Append. It returns what follows the body.
+func ParseAccess(b []byte) (a AccessBody, rest []byte, ok bool) {
+	if len(b) < AccessSize || !sizes(word(b, 1), word(b, 2)) {
+		return AccessBody{}, nil, false
+	}
+	return AccessBody{word(b, 0), int(word(b, 1)), int(word(b, 2)), word(b, 3), word(b, 4)}, b[AccessSize:], true
+}
+
+// AppendSize appends the payload of a Signal to b.
+func AppendSize(b []byte, size int) []byte { return appendWords(b, uint64(size)) }
+
+// ParseSize is the inverse of AppendSize.
+func ParseSize(b []byte) (int, bool) {
+	if len(b) != 8 || !sizes(word(b, 0), 0) {
+		return 0, false
+	}
+	return int(word(b, 0)), true
+}
+
+// Failure is why a collective failed.
+type Failure struct {
+	Outcome Outcome // Mismatched, Lost, Refused or Failed
+	Rank    int     // the world rank that was Lost
+	Text    string  // cut to MaxText bytes
+}
+
+// MaxText bounds the text of a Failure.
+const MaxText = 1024
+
+// Append appends the failure to b.
+func (f Failure) Append(b []byte) []byte {
+	return append(appendWords(b, uint64(f.Outcome), uint64(f.Rank)), f.Text[:min(len(f.Text), MaxText)]...)
+}
+
+// ParseFailure is the inverse of Failure.Append.
+func ParseFailure(b []byte) (Failure, bool) {
+	if len(b) < 16 || len(b) > 16+MaxText || !sizes(word(b, 1), 0) {
+		return Failure{}, false
+	}
+	return Failure{Outcome(word(b, 0)), int(word(b, 1)), string(b[16:])}, true
+}
+
+// Outcome says how an operation ended at its peer.
+type Outcome uint64
+
+// The outcomes.
+const (
+	Succeeded   Outcome = iota
+	Withdrawn           // the offer was taken back, as asked
+	Refused             // the group or engine is closed there
+	NoRegion            // the key names no open region
+	OutOfBounds         // the bytes are not all in the region
+	Misaligned          // an atomic's word is not on an 8-byte boundary
+	Mismatched          // ranks disagree on a collective
+	Lost                // a member of a collective is gone
+	Failed              // anything else
+)
+
+// Address says where an active message goes, and which endpoint sent it.
+type Address uint64
+
+// NewAddress packs an Address. Endpoints are numbered from 1, so it is never 0.
+func NewAddress(remote, endpoint uint32) Address { return Address(remote) | Address(endpoint)<<32 }
+
+// Remote returns the id of the remote completion.
+func (a Address) Remote() uint32 { return uint32(a) }
+
+// Endpoint returns the sender's number for its endpoint.
+func (a Address) Endpoint() uint32 { return uint32(a >> 32) }
+
+func flag(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}

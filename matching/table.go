@@ -1,0 +1,102 @@
+package matching
+
+// table maps keys to queues of entries. It is a chained hash table threaded
+// through the entries themselves, so that it allocates only to grow: a bucket
+// chains the oldest entry of each key, and each key's entries form a ring.
+type table[T any] struct {
+	buckets []*node[T] // a power of two of them
+	keys    int
+}
+
+// node is an entry's place in one table.
+type node[T any] struct {
+	key        Key
+	next, prev *node[T] // the ring of one key, oldest first
+	chain      *node[T] // the next key in the bucket; valid in the oldest only
+	entry      *T
+}
+
+// hash keeps neighbouring tags in neighbouring buckets, which is kind to the
+// cache, and scatters everything else.
+func hash(k Key) uint64 {
+	const run = 4 // log2 of how many tags stay together
+	h := (k.Space ^ uint64(k.Tag>>run)*0x9e3779b97f4a7c15 ^ uint64(k.Rank)*0xc2b2ae3d27d4eb4f)
+	h = (h ^ h>>32) * 0xd6e8feb86659fd93
+	return h>>32 + uint64(k.Tag)
+}
+
+// link returns the pointer to k's oldest node, or to the nil that ends its bucket.
+func (t *table[T]) link(k Key) **node[T] {
+	at := &t.buckets[hash(k)&uint64(len(t.buckets)-1)]
+	for *at != nil && (*at).key != k {
+		at = &(*at).chain
+	}
+	return at
+}
+
+// oldest returns the first node under k, or nil.
+func (t *table[T]) oldest(k Key) *node[T] {
+	if t.keys == 0 {
+		return nil
+	}
+	return *t.link(k)
+}
+
+// push queues n under its key.
+func (t *table[T]) push(n *node[T]) {
+	if t.keys >= len(t.buckets) {
+		t.grow()
+	}
+	at := t.link(n.key)
+	if first := *at; first != nil {
+		n.next, n.prev = first, first.prev
+		n.prev.next, first.prev = n, n
+		return
+	}
+	n.next, n.prev, n.chain = n, n, nil
+	*at = n
+	t.keys++
+}
+
+// remove takes n out of its queue.
+func (t *table[T]) remove(n *node[T]) { t.unlink(t.link(n.key), n) }
+
+// pop removes and returns the oldest entry under k, or nil.
+func (t *table[T]) pop(k Key) *T {
+	if t.keys == 0 {
+		return nil
+	}
+	at := t.link(k)
+	n := *at
+	if n == nil {
+		return nil
+	}
+	t.unlink(at, n)
+	return n.entry
+}
+
+func (t *table[T]) unlink(at **node[T], n *node[T]) {
+	if n.next == n {
+		*at = n.chain
+		t.keys--
+		return
+	}
+	n.prev.next, n.next.prev = n.next, n.prev
+	if *at == n {
+		n.next.chain = n.chain
+		*at = n.next
+	}
+}
+
+func (t *table[T]) grow() {
+	old := t.buckets
+	t.buckets = make([]*node[T], max(64, 2*len(old)))
+	for _, n := range old {
+		for n != nil {
+			following := n.chain
+			n.chain = nil
+			*t.link(n.key) = n
+			n = following
+		}
+	}
+}
