@@ -130,12 +130,18 @@ func (s *session) lose(rank int, cause error) {
 }
 
 // Exit is the end of this rank's process: it dies in every session that it has
-// not left, and joins no more.
+// not left, and joins no more. Its goroutines cannot be killed, so they are told
+// that all the other ranks have died.
 func (l *Local) Exit() {
 	l.shared.mu.Lock()
 	defer l.shared.mu.Unlock()
 	l.shared.gone[l.info.Rank] = fault.ErrPeerDied
 	for _, s := range l.shared.sessions {
+		for other := range s.present {
+			if left := s.present[l.info.Rank]; left != nil && other != l.info.Rank {
+				left(other, fault.ErrPeerDied)
+			}
+		}
 		s.lose(l.info.Rank, fault.ErrPeerDied)
 	}
 }

@@ -108,6 +108,8 @@ type Memory interface {
 	Write(addr uint64, src []byte) bool
 	// Revoke withdraws every address that this rank has given the peer.
 	Revoke()
+	// Revoked reports whether the peer has called Revoke.
+	Revoked() bool
 	// Import fetches what the peer's Config.Export returns for key; nil, nil if
 	// it has no such region. It blocks until the peer answers or either carrier
 	// closes, and any goroutine may call it, without the device's lock.

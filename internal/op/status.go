@@ -2,6 +2,8 @@
 // its arguments, the space it runs in, its outcome, and a goroutine's wait for it.
 package op
 
+import "context"
+
 // State says how far an operation has got.
 type State int
 
@@ -38,3 +40,14 @@ type Status struct {
 
 // Comp is a completion object: what an operation signals when it is over.
 type Comp interface{ Signal(Status) }
+
+// InFlight is the error of a blocking call whose context ended, and whose
+// operation runs on. Package lci turns it into an InFlightError.
+type InFlight struct {
+	Err     error
+	Outcome interface {
+		Wait(context.Context) (Status, error)
+	}
+}
+
+func (e *InFlight) Error() string { return e.Err.Error() }

@@ -33,21 +33,20 @@ type Place struct {
 type OfferBody struct {
 	ID   uint64 // the send's
 	Size int
-	Busy bool // the sender has a payload of its own to fetch, so it should not be asked to help
 	From Place
 }
 
 // Append appends the body to b.
 func (o OfferBody) Append(b []byte) []byte {
-	return appendWords(b, o.ID, uint64(o.Size), flag(o.Busy), o.From.Addr, o.From.Key, o.From.Offset)
+	return appendWords(b, o.ID, uint64(o.Size), o.From.Addr, o.From.Key, o.From.Offset)
 }
 
 // ParseOffer is the inverse of OfferBody.Append.
 func ParseOffer(b []byte) (OfferBody, bool) {
-	if len(b) != 6*8 || !sizes(word(b, 1), word(b, 5)) || word(b, 2) > 1 {
+	if len(b) != 5*8 || !sizes(word(b, 1), word(b, 4)) {
 		return OfferBody{}, false
 	}
-	return OfferBody{word(b, 0), int(word(b, 1)), word(b, 2) == 1, Place{word(b, 3), word(b, 4), word(b, 5)}}, true
+	return OfferBody{word(b, 0), int(word(b, 1)), Place{word(b, 2), word(b, 3), word(b, 4)}}, true
 }
 
 // AskBody has a sender move bytes [Start, End) of its payload.

@@ -1,0 +1,34 @@
+package completion
+
+import (
+	"context"
+
+	"github.com/golci/golci/internal/op"
+)
+
+// Future keeps one status for any number of waits.
+type Future struct {
+	monitor
+	signals int
+	status  op.Status
+}
+
+// NewFuture returns a future that has not been signalled.
+func NewFuture(d op.Driver) *Future { return &Future{monitor: monitor{driver: d}} }
+
+// Signal sets the status.
+func (f *Future) Signal(st op.Status) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.signals, f.status = 1, st
+	f.reach(1)
+}
+
+// Wait returns the status, once there is one, and its error.
+func (f *Future) Wait(ctx context.Context) (op.Status, error) {
+	if err := f.await(ctx, 1, func() int { return f.signals }); err != nil {
+		return op.Status{}, err
+	}
+	defer f.mu.Unlock()
+	return f.status, f.status.Err
+}

@@ -1,0 +1,275 @@
+package device
+
+import (
+	"github.com/golci/golci/completion"
+	"github.com/golci/golci/internal/fifo"
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/region"
+	"github.com/golci/golci/internal/wire"
+)
+
+// mailroom is the receiving half of active messages and of puts' signals. Each
+// remote completion has a mailbox. What cannot be delivered at once waits there,
+// in a tray for its sender, so it delays no other id and no other sender.
+type mailroom struct {
+	mailboxes map[mailboxKey]*mailbox
+	lastBox   *mailbox
+
+	fetchBudget int  // for payloads that came by rendezvous
+	fetched     int  // what those take until they are consumed
+	starved     bool // a tray waits for some of that to be freed
+}
+
+type mailboxKey struct {
+	group  uint64
+	remote uint32
+}
+
+type mailbox struct {
+	key     mailboxKey
+	comp    op.Comp // nil until the program says
+	group   *op.Group
+	trays   map[*peer]*tray // none is empty
+	fetched int
+}
+
+type tray struct {
+	box      *mailbox
+	peer     *peer
+	letters  fifo.Queue[letter]
+	fetching bool // the first letter's payload
+}
+
+// letter is a whole message, an offered one, a put's signal, or a fence's marker.
+type letter struct {
+	tag, size int
+	endpoint  uint32
+	buf       []byte // from the device's pool
+	cost      int    // of its sender's credit
+	fetched   int    // of the budget for fetching
+	offer     *wire.OfferBody
+	fence     *fence
+}
+
+// receipt is the part of the budget that a delivered message still takes.
+type receipt struct {
+	peer          *peer
+	box           *mailbox
+	cost, fetched int
+}
+
+// Handle has c signalled for what arrives under that id in g; nil frees the id.
+func (d *Device) Handle(g *op.Group, remote uint32, c op.Comp) {
+	d.lock()
+	if !d.closing && !d.spaceClosed(g.ID) {
+		box := d.mailbox(mailboxKey{g.ID, remote})
+		box.comp, box.group = c, g
+		for _, t := range box.trays {
+			d.sort(t)
+		}
+		d.tidy(box)
+	}
+	d.release(true)
+}
+
+func (d *Device) mailbox(key mailboxKey) *mailbox {
+	if d.lastBox != nil && d.lastBox.key == key {
+		return d.lastBox
+	}
+	if d.lastBox = d.mailboxes[key]; d.lastBox == nil {
+		if d.mailboxes == nil {
+			d.mailboxes = map[mailboxKey]*mailbox{}
+		}
+		d.lastBox = &mailbox{key: key, trays: map[*peer]*tray{}}
+		d.mailboxes[key] = d.lastBox
+	}
+	return d.lastBox
+}
+
+// tidy forgets a mailbox that has no use.
+func (d *Device) tidy(box *mailbox) {
+	if box.comp == nil && len(box.trays) == 0 && d.mailboxes[box.key] == box {
+		delete(d.mailboxes, box.key)
+		d.lastBox = nil
+	}
+}
+
+// mail takes in a letter from p, to which h adds the tag and the address.
+func (d *Device) mail(p *peer, h wire.Header, l letter) {
+	address := wire.Address(h.Arg)
+	l.tag, l.endpoint = int(h.Tag), address.Endpoint()
+	if d.spaceClosed(h.Space) {
+		d.shred(p, nil, &l)
+		return
+	}
+	box := d.mailbox(mailboxKey{h.Space, address.Remote()})
+	var t *tray
+	if len(box.trays) > 0 {
+		t = box.trays[p]
+	}
+	if t == nil && box.comp != nil && l.offer == nil {
+		d.deliver(p, box, &l)
+		return
+	}
+	if t == nil {
+		t = &tray{box: box, peer: p}
+		box.trays[p] = t
+	}
+	t.add(l)
+	d.sort(t)
+}
+
+func (t *tray) add(l letter) {
+	t.letters.Push(l)
+	t.peer.letters++
+}
+
+func (t *tray) holdsFrom(endpoint uint32) bool {
+	for i := t.letters.Len() - 1; i >= 0; i-- {
+		if t.letters.At(i).endpoint == endpoint {
+			return true
+		}
+	}
+	return false
+}
+
+// sort delivers a tray's letters in order, as far as it can.
+func (d *Device) sort(t *tray) {
+	for t.letters.Len() > 0 && !t.fetching {
+		switch l := t.letters.At(0); {
+		case l.fence != nil:
+			d.passFence(l.fence)
+		case d.spaceClosed(t.box.key.group):
+			d.shred(t.peer, t.box, l)
+		case l.offer != nil && t.peer.muted:
+		case t.box.comp == nil:
+			return
+		case l.offer != nil && l.size > region.MachineMemory():
+			d.answer(t.peer, l.offer.ID, wire.Failed, 0)
+		case l.offer != nil:
+			if !d.fetchLetter(t, l) {
+				return
+			}
+			continue
+		default:
+			d.deliver(t.peer, t.box, l)
+		}
+		t.letters.Pop()
+		t.peer.letters--
+	}
+	if t.letters.Len() == 0 && t.box.trays[t.peer] == t {
+		delete(t.box.trays, t.peer)
+		d.tidy(t.box)
+	}
+}
+
+// fetchLetter starts on the payload of a tray's first letter, if the budget has
+// room for it or its mailbox holds nothing else.
+func (d *Device) fetchLetter(t *tray, l *letter) bool {
+	takes := cost(l.size)
+	if t.box.fetched > 0 && d.fetched+takes > d.fetchBudget {
+		d.starved = true
+		return false
+	}
+	offer := l.offer
+	l.offer, l.buf, l.fetched = nil, d.buffers.Get(l.size), takes
+	d.fetched += takes
+	t.box.fetched += takes
+	t.fetching = true
+
+	r := d.newRequest(fetchKind, t.peer.rank)
+	r.tag, r.buf, r.size, r.want, r.committed = l.tag, l.buf, l.size, l.size, true
+	starting := true
+	r.then = func(err error) {
+		t.fetching = false
+		if err != nil {
+			// The buffer is not recycled, since the sender may still write to it.
+			t.letters.Pop()
+			t.peer.letters--
+			d.redeem(receipt{t.peer, t.box, 0, takes})
+		}
+		if !starting {
+			d.sort(t)
+		}
+	}
+	d.fetch(t.peer, r, offer)
+	starting = false
+	return true
+}
+
+// deliver signals a mailbox's completion object with a letter that is whole.
+func (d *Device) deliver(p *peer, box *mailbox, l *letter) {
+	st := op.Status{State: op.Done, Rank: box.group.RankOf(p.rank), Tag: l.tag, Size: l.size, Buf: l.buf}
+	r := receipt{p, box, l.cost, l.fetched}
+	switch c := box.comp.(type) {
+	case *completion.Queue:
+		c.Hold(st, d.redeemer(r))
+	case *completion.Counter:
+		c.Add(nil)
+		d.buffers.Put(l.buf)
+		d.redeem(r)
+	case *completion.Sync:
+		c.Signal(st)
+		d.redeem(r)
+	default:
+		d.schedule(signal{comp: c, status: st, receipt: r})
+	}
+}
+
+// redeemer returns a function that redeems r, and is called without the lock.
+func (d *Device) redeemer(r receipt) func() {
+	return func() {
+		d.lock()
+		d.redeem(r)
+		d.release(false)
+	}
+}
+
+// redeem frees the part of the budget that a consumed message took.
+func (d *Device) redeem(r receipt) {
+	d.refund(r.peer, r.cost)
+	if r.fetched == 0 {
+		return
+	}
+	d.fetched -= r.fetched
+	r.box.fetched -= r.fetched
+	if d.starved {
+		d.starved = false
+		d.later(d.sortAll) // not from here, which may be inside sort
+	}
+}
+
+func (d *Device) sortAll() {
+	for _, box := range d.mailboxes {
+		for _, t := range box.trays {
+			d.sort(t)
+		}
+	}
+}
+
+// shred throws away a letter for a closed group, and fails its sender if that waits.
+func (d *Device) shred(p *peer, box *mailbox, l *letter) {
+	if l.offer != nil {
+		d.answer(p, l.offer.ID, wire.Refused, 0)
+	}
+	d.buffers.Put(l.buf)
+	d.redeem(receipt{p, box, l.cost, l.fetched})
+}
+
+// removeOffers takes out of a tray the offered letters whose id is picked, and
+// reports whether there were any.
+func (d *Device) removeOffers(t *tray, pick func(id uint64) bool) bool {
+	before := t.letters.Len()
+	t.letters.Filter(func(l letter) bool { return l.offer == nil || !pick(l.offer.ID) })
+	removed := before - t.letters.Len()
+	t.peer.letters -= removed
+	d.sort(t)
+	return removed > 0
+}
+
+func (d *Device) onWithdrawActive(p *peer, h wire.Header) {
+	box := d.mailboxes[mailboxKey{h.Space, wire.Address(h.Tag).Remote()}]
+	if box != nil && box.trays[p] != nil && d.removeOffers(box.trays[p], func(id uint64) bool { return id == h.Arg }) {
+		d.answer(p, h.Arg, wire.Withdrawn, 0)
+	}
+}

@@ -1,0 +1,181 @@
+package device
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/pool"
+	"github.com/golci/golci/internal/wire"
+	"github.com/golci/golci/matching"
+)
+
+// Closing goes peer by peer, so that a slow one holds up no other. Once its
+// backlog has left, a peer is told Bye. Its ByeAck, or its own Bye, says that it
+// has all that was sent and has stopped touching this rank's memory. Ranks that
+// never heard from this one learn from the job.
+
+// farewell is how far closing has got with one peer.
+type farewell uint8
+
+const (
+	unsaid     farewell = iota
+	unanswered          // Bye has been said, and it needs an answer
+	settled
+)
+
+// Close delivers what has completed, fails what is pending, tells the peers and
+// releases everything. It gives up on their answers when ctx ends.
+func (d *Device) Close(ctx context.Context) error {
+	d.lock()
+	if d.closing {
+		d.mu.Unlock()
+		return nil
+	}
+	d.stopOperations()
+	d.await(d.parting, ctx.Done())
+
+	var silent []int
+	for _, p := range d.known {
+		if d.owesAnswer(p) {
+			silent = append(silent, p.rank)
+		}
+	}
+	d.failTheRest()
+	d.closed = true
+	d.rouse()
+	for _, w := range d.followers {
+		w.Nudge()
+	}
+	if d.due() {
+		d.dispatch()
+	}
+	inHandler := d.dispatching // perhaps on the background goroutine, and perhaps this one
+	d.mu.Unlock()
+
+	err := d.dismantle(!inHandler)
+	if len(silent) > 0 {
+		err = errors.Join(fmt.Errorf("no acknowledgement from ranks %v within LCI_CLOSE_TIMEOUT=%v, so they may not get the last messages: %w",
+			silent, d.settings.CloseTimeout, ctx.Err()), err)
+	}
+	return err
+}
+
+// stopOperations fails what waits for a peer's move. Backlogs still leave.
+func (d *Device) stopOperations() {
+	d.closing, d.parting, d.watchers = true, op.NewWaiter(), nil
+	for _, e := range d.endpoints {
+		e.closed = true
+	}
+	for r := range d.eachPending {
+		switch {
+		case r.kind == collectiveKind:
+			d.abort(r.run, errDeviceClosed)
+		case r.stage == posted, r.kind == drainKind:
+			d.withdraw(r, errDeviceClosed)
+		}
+	}
+	d.rouse()
+}
+
+// takeLeave says Bye to the peers that are ready for it, and ends the wait in
+// Close when all are settled.
+func (d *Device) takeLeave() {
+	waiting := false
+	for _, p := range d.known {
+		if p.gone != nil || p.rank == d.rank {
+			continue
+		}
+		if p.farewell == unsaid && p.backlog == 0 && p.talked() && !d.importingFrom(p) {
+			if p.farewell = settled; p.sent > 0 || p.control.Len() > 0 {
+				p.farewell = unanswered
+			}
+			h := wire.Header{Kind: wire.Bye, Arg: p.received}
+			if p.letters > 0 {
+				h.Arg = 0 // some were never signalled
+			}
+			p.mute()
+			d.lastWord(p, h, nil)
+		}
+		waiting = waiting || d.owesAnswer(p) || p.control.Len() > 0 || d.importingFrom(p)
+	}
+	if !waiting {
+		d.parting.Fire()
+	}
+}
+
+func (p *peer) talked() bool { return p.sent+p.received > 0 || p.backlog+p.control.Len() > 0 }
+
+// owesAnswer reports whether p may lack some of what it was sent.
+func (d *Device) owesAnswer(p *peer) bool {
+	return p.gone == nil && p.rank != d.rank && p.farewell != settled && p.talked()
+}
+
+func (d *Device) onBye(p *peer, h wire.Header) {
+	p.dealtWith = h.Arg
+	d.depart(p, fault.ErrPeerClosed)
+	d.lastWord(p, wire.Header{Kind: wire.ByeAck}, nil)
+}
+
+// onFarewell is onFrame for a muted peer.
+func (d *Device) onFarewell(p *peer, h wire.Header) {
+	if p.farewell != unsaid && p.gone == nil && (h.Kind == wire.Bye || h.Kind == wire.ByeAck) {
+		d.depart(p, fault.ErrPeerClosed)
+	}
+}
+
+func (d *Device) failTheRest() {
+	for _, p := range d.known {
+		p.mute()
+	}
+	for r := range d.eachPending {
+		if r.kind != collectiveKind {
+			d.cutOff(r, errDeviceClosed, false)
+		}
+	}
+	d.advanceCollectives()
+	d.messages, d.buffers, d.mailboxes, d.lastBox = matching.Messages[arrival]{}, pool.Pool{}, nil, nil
+}
+
+// cutOff fails a request whose peer will not answer. Unless that peer is known
+// to have stopped, it may be in the middle of a copy to or from the buffer.
+func (d *Device) cutOff(r *request, cause error, stopped bool) {
+	if r.exposed && !stopped {
+		d.peers[r.peer].Memory.Revoke()
+		quarantine.Lock()
+		quarantine.buffers = append(quarantine.buffers, r.buf)
+		quarantine.Unlock()
+		r.owned = false
+	}
+	d.finish(r, cause)
+}
+
+// quarantine keeps such buffers for good, since a late write to memory that the
+// collector had reused would corrupt the heap.
+var quarantine struct {
+	sync.Mutex
+	buffers [][]byte
+}
+
+// dismantle releases what a closed device holds. It runs without the lock.
+func (d *Device) dismantle(joinBackground bool) error {
+	d.leave()
+	d.stopWatchdog()
+	if d.server != nil {
+		d.server.Nudge()
+		if joinBackground {
+			<-d.stopped
+		}
+	}
+	err := d.transport.Close()
+	d.importers.Wait()
+
+	d.lock()
+	defer d.mu.Unlock()
+	d.runErrands()
+	d.unmap(func(*mapping) bool { return true })
+	return err
+}

@@ -1,0 +1,153 @@
+package device
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/fifo"
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/matching"
+)
+
+// departures is what a device does about peers that close or die.
+type departures struct {
+	departed int
+	watchers []watcher
+}
+
+type watcher struct {
+	group *op.Group
+	comp  op.Comp
+}
+
+// verdictTime is how long a hang-up waits for the job's news, which alone can
+// tell a rank that closed from one that died. It normally comes first.
+const verdictTime = time.Second
+
+// Down implements link.Receiver.
+func (r *receiver) Down(rank int, cause error) {
+	d := (*Device)(r)
+	lose := func() { d.later(func() { d.lose(rank, cause) }) }
+	switch {
+	case d.peer(rank).gone != nil:
+	case errors.Is(cause, fault.ErrPeerDied) && !d.closing:
+		time.AfterFunc(verdictTime, lose)
+	default:
+		lose()
+	}
+}
+
+// expel ends the conversation with a peer that has broken the protocol.
+func (d *Device) expel(p *peer, cause error) {
+	p.mute()
+	d.later(func() { d.lose(p.rank, cause) })
+}
+
+// lose takes in what a peer delivered, cuts its link, and has it depart.
+func (d *Device) lose(rank int, cause error) {
+	if d.closed {
+		return
+	}
+	p := d.peer(rank)
+	if rank != d.rank {
+		d.transport.Drop(rank, (*receiver)(d))
+	}
+	p.control = fifo.Queue[controlFrame]{}
+	if p.gone == nil {
+		d.depart(p, cause)
+	}
+}
+
+// depart fails whatever needs p. Its whole messages stay to be received.
+func (d *Device) depart(p *peer, cause error) {
+	closed := errors.Is(cause, fault.ErrPeerClosed)
+	if closed {
+		d.log.Debug("peer closed", "peer", p.rank)
+	} else {
+		d.log.Warn("peer lost", "peer", p.rank, "cause", cause)
+	}
+	p.gone = &fault.PeerError{Rank: p.rank, Cause: cause}
+	p.mute()
+	d.departed++
+	d.unmap(func(m *mapping) bool { return m.owner == p.rank })
+
+	var failure error = p.gone
+	if d.closing {
+		failure = errDeviceClosed
+	}
+	stopped := closed || errors.Is(cause, fault.ErrPeerDied)
+	for r := range d.eachPending {
+		if r.peer == op.AnyRank && r.space.Group.RankOf(p.rank) >= 0 && (!closed || d.deserted(r.space.Group) != nil) {
+			r.peer = p.rank
+		}
+		if r.peer == p.rank {
+			d.cutOff(r, failure, stopped)
+		}
+	}
+	if p.received > 0 {
+		d.dropOffers(p)
+	}
+	for _, w := range d.watchers {
+		d.announce(w, p)
+	}
+}
+
+// dropOffers forgets the messages whose payload has gone with p.
+func (d *Device) dropOffers(p *peer) {
+	d.messages.Filter(func(key matching.Key, a arrival) bool { return key.Rank != p.rank || a.offer == nil })
+	for _, box := range d.mailboxes {
+		if t := box.trays[p]; t != nil {
+			d.removeOffers(t, func(uint64) bool { return true })
+		}
+	}
+}
+
+// deserted returns the error of one of g's other members if they are all gone.
+func (d *Device) deserted(g *op.Group) (gone *fault.PeerError) {
+	if d.departed == 0 || d.departed < g.Size-1 {
+		return nil
+	}
+	for rank := range g.Size {
+		if rank != g.Rank {
+			if gone = d.peer(g.World(rank)).gone; gone == nil {
+				return nil
+			}
+		}
+	}
+	return gone
+}
+
+// OnLeave has c signalled for each member of g that has departed or will. A nil
+// c ends all such signals for g.
+func (d *Device) OnLeave(g *op.Group, c op.Comp) {
+	d.lock()
+	defer d.mu.Unlock()
+	if c == nil || d.closing || d.spaceClosed(g.ID) {
+		d.unwatchLeaves(g)
+		return
+	}
+	w := watcher{g, c}
+	d.watchers = append(d.watchers, w)
+	for _, p := range d.known {
+		if p.gone != nil {
+			d.announce(w, p)
+		}
+	}
+}
+
+func (d *Device) unwatchLeaves(g *op.Group) {
+	d.watchers = slices.DeleteFunc(d.watchers, func(w watcher) bool { return w.group == g })
+}
+
+// announce queues behind the handlers of p's last messages.
+func (d *Device) announce(w watcher, p *peer) {
+	st := op.Status{State: op.Done, Rank: w.group.RankOf(p.rank)}
+	if !errors.Is(p.gone, fault.ErrPeerClosed) {
+		st.Err = p.gone
+	}
+	if st.Rank >= 0 {
+		d.schedule(signal{comp: w.comp, status: st})
+	}
+}

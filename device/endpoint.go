@@ -1,0 +1,85 @@
+package device
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/golci/golci/endpoint"
+)
+
+// Endpoint is an ordered outbox on a device, whose lock guards it.
+type Endpoint struct {
+	id      uint32
+	outbox  *endpoint.Outbox
+	closed  bool
+	blocked bool // it is in Device.blocked
+
+	// What Drain needs: the operations that did not finish at once are
+	// numbered and counted.
+	tickets     uint64
+	outstanding int
+	drains      []*request
+	failure     error // the first that no completion object heard of
+	failures    int
+}
+
+// NewEndpoint adds an endpoint.
+func (d *Device) NewEndpoint() (*Endpoint, error) {
+	d.lock()
+	defer d.mu.Unlock()
+	if d.closing {
+		return nil, errDeviceClosed
+	}
+	if d.lastEndpoint == math.MaxUint32 {
+		return nil, fmt.Errorf("a device can make at most %d endpoints", d.lastEndpoint)
+	}
+	d.lastEndpoint++
+	e := &Endpoint{id: d.lastEndpoint, outbox: endpoint.NewOutbox(len(d.peers))}
+	d.endpoints = append(d.endpoints, e)
+	return e, nil
+}
+
+// CloseEndpoint refuses new operations on e, and withdraws those that can be.
+func (d *Device) CloseEndpoint(e *Endpoint) {
+	d.lock()
+	if !e.closed {
+		e.closed = true
+		d.endpoints = slices.DeleteFunc(d.endpoints, func(x *Endpoint) bool { return x == e })
+		for r := range d.eachPending {
+			if r.endpoint == e && r.run == nil {
+				d.withdraw(r, errEndpointClosed)
+			}
+		}
+	}
+	d.release(true)
+}
+
+// postpone puts r in its endpoint's backlog.
+func (d *Device) postpone(p *peer, r *request) {
+	e := r.endpoint
+	r.stage = backlogged
+	p.backlog++
+	e.outbox.Defer(p.rank, r.id)
+	if !e.blocked {
+		e.blocked = true
+		d.blocked = append(d.blocked, e)
+	}
+	d.rouse()
+}
+
+func (d *Device) flushBacklogs() (moved bool) {
+	kept := d.blocked[:0]
+	for _, e := range d.blocked {
+		var some bool
+		some, e.blocked = e.outbox.Flush(func(id uint64) bool {
+			r := d.find(id)
+			return r == nil || !d.peers[r.peer].muted && d.start(d.peers[r.peer], r)
+		})
+		if moved = moved || some; e.blocked {
+			kept = append(kept, e)
+		}
+	}
+	d.blocked = kept
+	return moved
+}

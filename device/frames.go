@@ -1,0 +1,168 @@
+package device
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/golci/golci/internal/race"
+	"github.com/golci/golci/internal/wire"
+)
+
+// receiver is the device as its transport sees it.
+type receiver Device
+
+// Frame implements link.Receiver.
+func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
+	d := (*Device)(r)
+	race.Edge()
+	p := d.peer(rank)
+	if p.muted {
+		d.onFarewell(p, h)
+		return true
+	}
+	if !h.Kind.Bulk() {
+		p.received++
+	}
+	if !d.onFrame(p, h, payload) {
+		d.expel(p, fmt.Errorf("broke the protocol with a frame of kind %d and %d bytes", h.Kind, len(payload)))
+	}
+	return d.poller == nil || !d.poller.Fired() || len(d.followers) > 0
+}
+
+// onFrame acts on a frame, and returns false if no correct peer would send it.
+// A frame for an operation that is over is not an offence: they cross.
+func (d *Device) onFrame(p *peer, h wire.Header, payload []byte) bool {
+	switch h.Kind {
+	case wire.Eager:
+		if !p.charge(h, payload) {
+			return false
+		}
+		d.arrive(p, h, payload, nil)
+	case wire.Active:
+		if !p.charge(h, payload) {
+			return false
+		}
+		d.mail(p, h, letter{size: len(payload), buf: d.buffers.Clone(payload), cost: cost(len(payload))})
+	case wire.Offer, wire.ActiveOffer:
+		return d.onOffer(p, h, payload)
+	case wire.Ask:
+		return d.onAsk(p, h, payload)
+	case wire.Data, wire.Wrote:
+		return d.onData(p, h, payload)
+	case wire.Result:
+		return d.onResult(p, h)
+	case wire.Withdraw:
+		d.onWithdraw(p, h)
+	case wire.WithdrawActive:
+		d.onWithdrawActive(p, h)
+	case wire.Credit:
+		return p.credit.Refund(h.Arg)
+	case wire.Put, wire.Get, wire.Atomic:
+		return d.onAccess(p, h, payload)
+	case wire.PutData:
+		return d.onPutData(p, h, payload)
+	case wire.Signal:
+		size, ok := wire.ParseSize(payload)
+		if !ok || h.Tag > math.MaxInt {
+			return false
+		}
+		d.mail(p, h, letter{size: size})
+	case wire.Fence:
+		d.onFence(p, h)
+	case wire.Probe:
+		d.onProbe(p, h)
+	case wire.Broken:
+		return d.onBroken(h, payload)
+	case wire.Bye:
+		if p.rank == d.rank {
+			return false
+		}
+		d.onBye(p, h)
+	default:
+		return false
+	}
+	return true
+}
+
+// charge takes a whole message's cost from its sender's credit.
+func (p *peer) charge(h wire.Header, payload []byte) bool {
+	cost := cost(len(payload))
+	if h.Tag > math.MaxInt || !p.granted.Covers(cost, false) {
+		return false
+	}
+	p.granted.Spend(cost)
+	return true
+}
+
+// Window implements link.Receiver.
+func (r *receiver) Window(rank int, h wire.Header, n int) []byte {
+	d := (*Device)(r)
+	p := d.peer(rank)
+	if p.muted {
+		return nil
+	}
+	if h.Kind == wire.PutData {
+		window, _ := d.putWindow(p, h, n)
+		return window
+	}
+	into := d.addressed(p, h.Tag)
+	switch {
+	case into == nil || !into.expects(h.Arg, n):
+		return nil
+	case into.layout == nil:
+		return into.buf[h.Arg:][:n]
+	}
+	return into.longRun(int(h.Arg), n)
+}
+
+// addressed returns the pending request that a frame from p names, or nil.
+func (d *Device) addressed(p *peer, id uint64) *request {
+	if r := d.find(id); r != nil && r.peer == p.rank {
+		return r
+	}
+	return nil
+}
+
+// expects reports whether r is waiting for n bytes that may lie at that position.
+func (r *request) expects(at uint64, n int) bool {
+	return (r.kind == recvKind || r.kind == fetchKind || r.kind == getKind) && r.stage == underway &&
+		n <= r.want && at <= uint64(r.room()-n)
+}
+
+func (d *Device) onData(p *peer, h wire.Header, payload []byte) bool {
+	r := d.addressed(p, h.Tag)
+	if r == nil {
+		return true
+	}
+	at, n := h.Arg, len(payload)
+	if h.Kind == wire.Wrote {
+		at, n, payload = 0, int(min(h.Arg, math.MaxInt)), nil
+	}
+	if !r.expects(at, n) {
+		return false
+	}
+	r.fill(int(at), payload)
+	d.received(r, n)
+	return true
+}
+
+func (d *Device) onResult(p *peer, h wire.Header) bool {
+	r, outcome := d.addressed(p, h.Tag), wire.Outcome(h.Space)
+	switch {
+	case r == nil:
+	case r.kind == sendKind || r.kind == activeKind:
+		return d.onVerdict(r, outcome)
+	case r.stage != underway:
+		return false
+	case r.kind == fenceKind:
+		d.finish(r, nil)
+	case r.kind == getKind && outcome == wire.Succeeded && r.want > 0:
+		return false
+	case r.kind == putKind, r.kind == getKind, r.kind == atomicKind:
+		r.value = h.Arg
+		d.finish(r, regionError(outcome))
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,99 @@
+package device
+
+import (
+	"math/bits"
+	"runtime"
+	"time"
+
+	"github.com/golci/golci/internal/cpus"
+	"github.com/golci/golci/internal/settings"
+	"github.com/golci/golci/internal/wire"
+)
+
+// pace is how a poller spends the time until a message comes.
+type pace struct {
+	crowded      bool          // this host's ranks outnumber its CPUs
+	sharesThread bool          // other goroutines get a turn after each burst
+	burst        int           // idle passes in a row
+	yieldAfter   time.Duration // idle time before it offers its CPU to other threads
+	sleepAfter   time.Duration // and before it sleeps
+	shyUntil     time.Duration // see yielded
+}
+
+const (
+	// An idle pass over shared memory takes about 10 ns, and one over sockets
+	// a system call. A pass that did work counts as workWeight more.
+	memoryBurst = 512
+	socketBurst = 48
+	workWeight  = 16
+
+	// Waking from sleep takes some 50 µs, and a 1 MiB message 100 to 200.
+	spinTime = 400 * time.Microsecond
+	// The peer may be waiting for this very CPU, whatever the counts say.
+	yieldTime = 30 * time.Microsecond
+	// Under a CPU quota, spinning uses up the time that the peer needs.
+	quotaSpinTime = 5 * time.Microsecond
+	// The background goroutine runs on the program's time, so it only waits
+	// long enough for a peer's next request.
+	backgroundSpinTime = 50 * time.Microsecond
+
+	// A yield that takes this long went to a thread that does not yield back.
+	slowYield = time.Millisecond
+	shyTime   = 20 * time.Millisecond
+)
+
+// choosePace looks at the CPUs that this host's ranks have between them.
+func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace {
+	var union [256]byte
+	count := 0
+	for _, rank := range neighbours {
+		for i, b := range cards[rank].CPUs {
+			count += bits.OnesCount8(b &^ union[i])
+			union[i] |= b
+		}
+	}
+	ranks := len(neighbours)
+	if s.Job != nil { // all the ranks share this process
+		ranks, count = len(cards), min(count, runtime.GOMAXPROCS(0))
+	}
+
+	p := pace{sharesThread: true, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
+	if len(cards[neighbours[0]].Far) > 0 {
+		p.burst = socketBurst
+	}
+	if quota := cpus.Quota(); float64(ranks) > min(quota, float64(count)) {
+		p.crowded, p.burst, p.yieldAfter = true, 1, 0
+		if quota < float64(count) {
+			p.sleepAfter = quotaSpinTime
+		}
+	}
+	return p
+}
+
+// forBackground returns the pace of the background goroutine. If that gave up
+// its thread to a computing program, it would get it back only 10 ms later.
+func (p pace) forBackground() pace {
+	p.sharesThread, p.sleepAfter = p.crowded, min(p.sleepAfter, backgroundSpinTime)
+	return p
+}
+
+// patience returns how long to stay awake with nothing to do.
+func (p *pace) patience(now time.Duration) time.Duration {
+	if now < p.shyUntil {
+		return p.yieldAfter
+	}
+	return p.sleepAfter
+}
+
+// yielded learns from how long a yield took. Beside a thread that hogs the CPU,
+// each yield costs a whole time slice, while a sleeper is woken at once.
+func (p *pace) yielded(from, to time.Duration) {
+	if to-from > slowYield {
+		p.shyUntil = to + shyTime
+	}
+}
+
+var epoch = time.Now()
+
+// clock returns the time since the process began.
+func clock() time.Duration { return time.Since(epoch) }

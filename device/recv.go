@@ -1,0 +1,204 @@
+package device
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/pool"
+	"github.com/golci/golci/internal/region"
+	"github.com/golci/golci/internal/wire"
+	"github.com/golci/golci/matching"
+)
+
+// arrival is a message as it waits for its receive: whole, or only its envelope.
+type arrival struct {
+	arg     uint64
+	payload []byte          // from the device's pool once it is held
+	offer   *wire.OfferBody // nil if the message is whole
+}
+
+func (a *arrival) size() int {
+	if a.offer != nil {
+		return a.offer.Size
+	}
+	return len(a.payload)
+}
+
+// Recv starts a receive, and writes its status to st.
+func (d *Device) Recv(e *Endpoint, c *op.Call, m *op.Message, st *op.Status) error {
+	group := c.Space.Group
+	pattern := matching.Key{Space: c.Space.ID, Rank: group.World(m.Peer), Tag: m.Tag}
+	d.lock()
+	if !d.admits(e, c) {
+		return d.refuse(d.newRecv(e, c, m, pattern), d.obstacle(e, c, nil), st)
+	}
+	if m.Peer == op.AnyRank && d.deserted(group) != nil {
+		d.pass() // this rank's own message may be on its way
+	}
+	key, a, found := d.messages.Take(pattern)
+	if found && a.offer == nil && m.Layout == nil && !m.Alloc && len(a.payload) <= len(m.Buf) {
+		// The direct path: a small message that is already here needs no request.
+		n := copy(m.Buf, a.payload)
+		d.consume(d.peers[key.Rank], a.payload)
+		st.Rank, st.Tag, st.Size, st.Buf = group.RankOf(key.Rank), key.Tag, n, m.Buf[:n]
+		return d.done(c, st)
+	}
+
+	r := d.newRecv(e, c, m, pattern)
+	if found {
+		d.pairHeld(r, key, &a)
+	} else if gone := d.post(r, pattern); gone != nil {
+		return d.refuse(r, gone, st)
+	}
+	return d.conclude(r, c, st)
+}
+
+func (d *Device) newRecv(e *Endpoint, c *op.Call, m *op.Message, pattern matching.Key) *request {
+	r := d.newCall(recvKind, pattern.Rank, e, c)
+	r.tag, r.buf, r.layout, r.size, r.alloc = m.Tag, m.Buf, m.Layout, m.Len(), m.Alloc
+	return r
+}
+
+// post has r wait for a message, unless none can come.
+func (d *Device) post(r *request, pattern matching.Key) *fault.PeerError {
+	if d.departed > 0 {
+		if r.peer != op.AnyRank {
+			if gone := d.peer(r.peer).gone; gone != nil {
+				return gone
+			}
+		} else if gone := d.deserted(r.space.Group); gone != nil {
+			r.peer = gone.Rank
+			return gone
+		}
+	}
+	r.stage = posted
+	d.receives.Post(&r.posted, pattern, r)
+	return nil
+}
+
+// arrive pairs a message from p with a receive, or holds it. What a points to is lent.
+func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.OfferBody) {
+	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}
+	if r, ok := d.receives.Take(key); ok {
+		r.stage = underway
+		d.pair(r, p, key.Tag, h.Arg, payload, offer)
+		if offer == nil {
+			d.refund(p, cost(len(payload)))
+		}
+		return
+	}
+
+	if h.Space&collectiveSpace != 0 {
+		d.audit(p, h)
+	}
+	a := arrival{arg: h.Arg}
+	if offer != nil {
+		a.offer = new(*offer)
+	} else {
+		a.payload = d.buffers.Clone(payload)
+	}
+	if d.spaceClosed(h.Space) {
+		d.drop(p, &a)
+	} else {
+		d.messages.Hold(key, a)
+	}
+}
+
+func (d *Device) pairHeld(r *request, key matching.Key, a *arrival) {
+	p := d.peers[key.Rank]
+	d.pair(r, p, key.Tag, a.arg, a.payload, a.offer)
+	if a.offer == nil {
+		d.consume(p, a.payload)
+	}
+}
+
+// pair gives a receive its message: a payload, or an offer if that is not nil.
+func (d *Device) pair(r *request, p *peer, tag int, arg uint64, payload []byte, offer *wire.OfferBody) {
+	size := len(payload)
+	if offer != nil {
+		size = offer.Size
+	}
+	r.peer, r.tag = p.rank, tag
+	if err := r.fit(arg, size); err != nil {
+		d.finish(r, err)
+		if offer != nil {
+			d.answer(p, offer.ID, wire.Failed, 0)
+		}
+		return
+	}
+	if offer != nil {
+		d.fetch(p, r, offer)
+		return
+	}
+	r.fill(0, payload[:r.want])
+	d.received(r, r.want)
+}
+
+// fit sizes a receive to its message: want becomes the number of bytes to move.
+func (r *request) fit(arg uint64, size int) error {
+	switch {
+	case r.run != nil && (arg != r.arg || size != r.size):
+		return mismatch(r, signature(arg), size)
+	case r.alloc && size > region.MachineMemory():
+		return fmt.Errorf("message of %d bytes is larger than this host's memory", size)
+	case r.alloc:
+		r.buf, r.size = pool.Fresh(size), size
+	case size > r.size:
+		r.err = fault.Newf(fault.ErrTruncated, "message of %d bytes truncated to a buffer of %d", size, r.size)
+	}
+	r.want, r.size, r.committed = min(size, r.size), size, true
+	if r.layout == nil {
+		r.buf = r.buf[:r.want]
+	}
+	return nil
+}
+
+// room returns how many bytes a matched receive or a get takes in all.
+func (r *request) room() int {
+	if r.layout != nil {
+		return min(r.size, r.layout.Size())
+	}
+	return len(r.buf)
+}
+
+// fill stores the payload's bytes from position at on.
+func (r *request) fill(at int, b []byte) {
+	if r.layout != nil {
+		r.layout.Unpack(r.buf, b, at)
+	} else {
+		copy(r.buf[at:], b)
+	}
+}
+
+// received notes that n more bytes are in r's buffer.
+func (d *Device) received(r *request, n int) {
+	if r.want -= n; r.want == 0 {
+		d.finish(r, r.err)
+	}
+}
+
+// consume frees a whole message that was held.
+func (d *Device) consume(p *peer, payload []byte) {
+	d.refund(p, cost(len(payload)))
+	d.buffers.Put(payload)
+}
+
+// refund notes that a message from p no longer takes any of the budget.
+func (d *Device) refund(p *peer, cost int) {
+	if refund := p.granted.Consume(cost); refund > 0 {
+		d.control(p, wire.Header{Kind: wire.Credit, Arg: uint64(refund)}, nil)
+	}
+}
+
+// drop throws away a message whose space is closed, and fails its sender if that waits.
+func (d *Device) drop(p *peer, a *arrival) {
+	if a.offer != nil {
+		d.answer(p, a.offer.ID, wire.Refused, 0)
+	} else {
+		d.consume(p, a.payload)
+	}
+}
+
+var errNotTaken = errors.New("the receive that it matched could not take it")

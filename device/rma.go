@@ -1,0 +1,163 @@
+package device
+
+import (
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/race"
+	"github.com/golci/golci/internal/region"
+	"github.com/golci/golci/internal/wire"
+)
+
+// The origin's half of put, get and the atomics. A region of this rank's own,
+// or one that it has mapped, is accessed with loads and stores. Any other access
+// is a frame that the target's progress carries out.
+
+// Access starts a one-sided operation on a region whose owner is in the group,
+// and writes its status to st.
+func (d *Device) Access(e *Endpoint, c *op.Call, a *op.Access, st *op.Status) error {
+	d.lock()
+	p := d.peer(int(a.Region.Owner))
+	if !d.admits(e, c) || p.gone != nil {
+		return d.refuse(d.newAccess(e, c, a), d.obstacle(e, c, p), st)
+	}
+	target, outcome, way := d.approach(p, a.Region.Key, a.Region.Mapped != 0, a.Offset, a.Len())
+	if way == direct && !a.Signal {
+		if st.Value, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected); outcome == wire.Succeeded {
+			p.traffic.OneSided.Note(len(target))
+			st.Rank, st.Tag, st.Size = c.Space.Group.RankOf(p.rank), a.Tag, len(target)
+			if a.Kind == op.Get {
+				st.Buf = a.Buf
+			}
+			return d.done(c, st)
+		}
+	}
+
+	r := d.newAccess(e, c, a)
+	switch {
+	case way == direct && outcome != wire.Succeeded:
+		return d.refuse(r, regionError(outcome), st)
+	case way == direct:
+		d.accessDirectly(p, r, target, outcome)
+	case a.Copy:
+		d.keepCopy(r)
+	}
+	if way != importing {
+		return d.launch(p, r, c, st)
+	}
+	d.park(p, r)
+	if r.kind == putKind {
+		e.enrol(r)
+	}
+	return d.conclude(r, c, st)
+}
+
+func (d *Device) newAccess(e *Endpoint, c *op.Call, a *op.Access) *request {
+	r := d.newCall(putKind, int(a.Region.Owner), e, c)
+	r.tag, r.buf, r.size, r.arg, r.local = a.Tag, a.Buf, a.Len(), uint64(a.Kind), a.LocalCompletion
+	r.access = wire.AccessBody{Key: a.Region.Key, Offset: a.Offset, Len: a.Len()}
+	switch {
+	case a.Kind == op.Get:
+		r.kind, r.want = getKind, r.size
+	case a.Kind != op.Put:
+		r.kind, r.access.A, r.access.B = atomicKind, a.Operand, a.Expected
+	case a.Signal:
+		r.access.A, r.access.B = uint64(a.Tag), uint64(wire.NewAddress(a.Remote, e.id))
+	}
+	return r
+}
+
+// touch does an access on the target's bytes, if finding them succeeded.
+func touch(kind op.AccessKind, target []byte, found wire.Outcome, buf []byte, operand, expected uint64) (old uint64, _ wire.Outcome) {
+	race.Edge()
+	defer race.Edge()
+	switch {
+	case found != wire.Succeeded:
+	case kind == op.Put:
+		copy(target, buf)
+	case kind == op.Get:
+		copy(buf, target)
+	default:
+		return region.Apply(kind, target, operand, expected)
+	}
+	return 0, found
+}
+
+// accessDirectly does r with loads and stores. It reports whether r is over, as
+// it is unless a signal remains to be sent.
+func (d *Device) accessDirectly(p *peer, r *request, target []byte, outcome wire.Outcome) bool {
+	if r.value, outcome = touch(op.AccessKind(r.arg), target, outcome, r.buf, r.access.A, r.access.B); outcome == wire.Succeeded {
+		p.traffic.OneSided.Note(r.size)
+		r.committed, r.want = true, 0
+		if r.kind == putKind && r.access.B != 0 {
+			return false
+		}
+	}
+	d.finish(r, regionError(outcome))
+	return true
+}
+
+// startAccess is start for a one-sided operation.
+func (d *Device) startAccess(p *peer, r *request) bool {
+	if r.committed {
+		h := wire.Header{Kind: wire.Signal, Space: r.space.Group.ID, Tag: r.access.A, Arg: r.access.B}
+		if !d.emit(p, h, wire.AppendSize(d.body[:0], r.size)) {
+			return false
+		}
+		d.started(p, r, underway)
+		d.finish(r, nil)
+		return true
+	}
+
+	h := wire.Header{Kind: wire.Atomic, Space: r.space.Group.ID, Tag: r.id, Arg: r.arg}
+	payload := r.access.Append(d.body[:0])
+	whole := r.size <= wire.MinEager
+	switch r.kind {
+	case getKind:
+		h.Kind = wire.Get
+	case putKind:
+		if h.Kind = wire.Put; whole {
+			payload = append(append(d.stage(len(payload) + r.size)[:0], payload...), r.buf...)
+		}
+	}
+	if !d.emit(p, h, payload) {
+		return false
+	}
+	d.started(p, r, underway)
+	r.committed = true
+	p.traffic.OneSided.Note(r.size)
+	if r.kind == putKind && whole {
+		d.putLeft(r)
+	} else if r.kind == putKind {
+		d.enqueue(p, &p.streams, transfer{action: stream, id: r.id, theirs: r.id, end: r.size})
+	}
+	return true
+}
+
+// putLeft notes that all of a put's data is in the link. With local completion
+// that ends it, and a stand-in takes over its id to hear the target's answer and
+// pass a failure to Drain.
+func (d *Device) putLeft(r *request) {
+	if !r.local {
+		return
+	}
+	standIn := d.newRequest(putKind, r.peer)
+	standIn.space, standIn.endpoint, standIn.access, standIn.committed = r.space, r.endpoint, r.access, true
+	if standIn.ticket, r.ticket = r.ticket, 0; standIn.ticket == 0 {
+		r.endpoint.enrol(standIn)
+	}
+	standIn.id, r.id = r.id, standIn.id
+	d.table[uint32(standIn.id)], d.table[uint32(r.id)] = standIn, r
+	d.finish(r, nil)
+}
+
+func regionError(outcome wire.Outcome) error {
+	switch outcome {
+	case wire.Succeeded:
+		return nil
+	case wire.OutOfBounds:
+		return fault.Newf(fault.ErrRegion, "out of the region's bounds")
+	case wire.Misaligned:
+		return fault.Newf(fault.ErrRegion, "the word is not on an 8-byte boundary")
+	}
+	return fault.Newf(fault.ErrRegion, "the region is closed or was never issued")
+}

@@ -1,0 +1,140 @@
+package device
+
+import (
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/pool"
+	"github.com/golci/golci/internal/wire"
+)
+
+// entryCost is what a held message costs its receiver beyond its buffer.
+const entryCost = 160
+
+// cost returns the credit that an eager message of n bytes takes.
+func cost(n int) int { return pool.Footprint(n) + entryCost }
+
+// Send starts a send or an active message, and writes its status to st.
+func (d *Device) Send(e *Endpoint, c *op.Call, m *op.Message, st *op.Status) error {
+	h := wire.Header{Kind: wire.Eager, Space: c.Space.ID, Tag: uint64(m.Tag)}
+	if m.Active {
+		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(m.Remote, e.id))
+	}
+	d.lock()
+	p := d.peer(c.Space.Group.World(m.Peer))
+	if m.Layout == nil && d.admits(e, c) && d.sendAtOnce(e, p, h, m.Buf) {
+		e.outbox.Sent(p.rank, p.sent)
+		st.Rank, st.Tag, st.Size = m.Peer, m.Tag, len(m.Buf)
+		return d.done(c, st)
+	}
+
+	if m.Len() <= p.Eager && !p.credit.Covers(cost(m.Len()), m.Active) {
+		d.pass() // a refund may be waiting
+	}
+	r := d.newCall(sendKind, p.rank, e, c)
+	if m.Active {
+		r.kind = activeKind
+	}
+	r.tag, r.arg, r.buf, r.layout, r.size = m.Tag, h.Arg, m.Buf, m.Layout, m.Len()
+	if !d.admits(e, c) || p.gone != nil {
+		return d.refuse(r, d.obstacle(e, c, p), st)
+	}
+	if m.Copy {
+		d.keepCopy(r)
+	}
+	return d.launch(p, r, c, st)
+}
+
+// sendAtOnce is the direct path: a small message that overtakes nothing and
+// finds both credit and room needs no request.
+func (d *Device) sendAtOnce(e *Endpoint, p *peer, h wire.Header, payload []byte) bool {
+	return p.gone == nil && e.outbox.Clear(p.rank) && p.takesEager(h.Kind, len(payload)) && d.emitEager(p, h, payload)
+}
+
+// takesEager reports whether a message may travel whole. Active messages leave
+// half the credit alone, so that those stuck at their target delay no send.
+func (p *peer) takesEager(kind wire.Kind, n int) bool {
+	return n <= p.Eager && p.credit.Covers(cost(n), kind == wire.Active)
+}
+
+func (d *Device) emitEager(p *peer, h wire.Header, payload []byte) bool {
+	if !d.emit(p, h, payload) {
+		return false
+	}
+	p.credit.Spend(cost(len(payload)))
+	if h.Kind == wire.Active {
+		p.traffic.Active.Note(len(payload))
+	} else {
+		p.traffic.Eager.Note(len(payload))
+	}
+	return true
+}
+
+// keepCopy frees the caller's buffer by giving r a packed copy.
+func (d *Device) keepCopy(r *request) {
+	own := d.buffers.Get(r.size)
+	if r.layout != nil {
+		r.layout.Pack(own, r.buf, 0)
+	} else {
+		copy(own, r.buf)
+	}
+	r.buf, r.layout, r.owned = own, nil, true
+}
+
+// launch ends a verb by sending r's first frame, or by queueing it.
+func (d *Device) launch(p *peer, r *request, c *op.Call, st *op.Status) error {
+	e := r.endpoint
+	if !e.outbox.Clear(p.rank) || !d.start(p, r) {
+		if c.Verb == op.Try && !r.committed {
+			return d.retry(r, st)
+		}
+		d.postpone(p, r)
+	}
+	if r.stage != over && r.kind != getKind && r.kind != atomicKind {
+		e.enrol(r)
+	}
+	return d.conclude(r, c, st)
+}
+
+// start sends a request's first frame, and reports whether there was room. The
+// request may be over when it returns.
+func (d *Device) start(p *peer, r *request) bool {
+	if r.kind != sendKind && r.kind != activeKind {
+		return d.startAccess(p, r)
+	}
+	h := d.header(r)
+	if !p.takesEager(h.Kind, r.size) {
+		return d.offer(p, r, h)
+	}
+	payload := r.buf
+	if r.layout != nil {
+		payload = d.stage(r.size)
+		r.layout.Pack(payload, r.buf, 0)
+	}
+	if !d.emitEager(p, h, payload) {
+		return false
+	}
+	d.started(p, r, underway)
+	d.finish(r, nil)
+	return true
+}
+
+// started notes that a request's first frame has left.
+func (d *Device) started(p *peer, r *request, now stage) {
+	if r.stage == backlogged {
+		p.backlog--
+	}
+	r.stage = now
+	if r.run == nil && r.kind != getKind && r.kind != atomicKind {
+		r.endpoint.outbox.Sent(p.rank, p.sent)
+	}
+}
+
+// header returns the header under which a send or active message would go whole.
+func (d *Device) header(r *request) wire.Header {
+	h := wire.Header{Kind: wire.Eager, Space: r.space.ID, Tag: uint64(r.tag), Arg: r.arg}
+	if r.kind == activeKind {
+		h.Kind = wire.Active
+	} else if r.run != nil {
+		h.Space |= collectiveSpace
+	}
+	return h
+}

@@ -1,0 +1,64 @@
+package region
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/internal/segment"
+)
+
+// MachineMemory returns this host's memory and swap in bytes. An allocation
+// past it is refused, where trying would get the process killed.
+var MachineMemory = sync.OnceValue(func() int {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return math.MaxInt
+	}
+	return int(info.Totalram+info.Totalswap) * int(info.Unit)
+})
+
+// Alloc adds size bytes of zeroed memory that peers on this host can map.
+func (t *Table) Alloc(size int) (*Region, error) {
+	if size > MachineMemory() {
+		return nil, fmt.Errorf("this host has only %d bytes of memory: %w", MachineMemory(), unix.ENOMEM)
+	}
+	file, err := segment.Create("golci-region", headerSize+size)
+	if err != nil {
+		return nil, err
+	}
+	m, err := Map(file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	m.header().open.Store(1)
+	return t.add(&Region{Bytes: m.bytes, file: file, mapping: m}), nil
+}
+
+// Export returns a new descriptor of an allocated region's memory, or nil.
+func (t *Table) Export(key uint64) *os.File {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	r := t.byKey[key]
+	if r == nil || !r.Allocated() {
+		return nil
+	}
+	fd, err := unix.FcntlInt(r.file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(fd), r.file.Name())
+}
+
+// Free gives back the memory of a region that nothing touches any more. Peers
+// may keep it mapped, but it is never used for anything else.
+func (r *Region) Free() error {
+	if !r.Allocated() {
+		return nil
+	}
+	return errors.Join(r.mapping.Unmap(), segment.Discard(r.file, headerSize), r.file.Close())
+}

@@ -1,0 +1,3 @@
+package shm
+
+func (p *peer) Revoked() bool { return p.in.header == nil || p.in.header.revoked.Load() != 0 }

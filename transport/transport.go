@@ -1,0 +1,131 @@
+// Package transport moves one device's frames: through shared memory to ranks
+// on this host, over TCP to the others, and through a queue to its own rank.
+//
+// The device's lock guards a Transport. Programs use package lci instead.
+package transport
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/job"
+	"github.com/golci/golci/internal/link"
+	"github.com/golci/golci/internal/settings"
+	"github.com/golci/golci/internal/wire"
+	"github.com/golci/golci/transport/internal/mem"
+	"github.com/golci/golci/transport/internal/shm"
+	"github.com/golci/golci/transport/internal/tcp"
+)
+
+// Transport is the carriers that a device needs, and the choice between them
+// for each peer. It follows the contract of the carriers themselves.
+type Transport struct {
+	self       loop
+	local, far link.Carrier // nil if not needed
+	carriers   []link.Carrier
+	via        []link.Carrier // by peer
+}
+
+// Open opens the carriers that the job's hosts and the settings call for, and
+// writes their addresses on card.
+func Open(cfg link.Config, info *job.Info, s *settings.Settings, card *wire.Card) (*Transport, error) {
+	t := &Transport{self: loop{rank: cfg.Rank}}
+	spread := cfg.Neighbours < cfg.Size
+	var err error
+	switch {
+	case s.InMemory:
+		t.far, err = mem.Open(cfg, s.MemorySeed)
+	case s.Transport == settings.SHM && spread:
+		err = fault.Invalidf("LCI_TRANSPORT=shm, but only %d of the %d ranks are on this host", cfg.Neighbours, cfg.Size)
+	default:
+		if s.Transport != settings.TCP && cfg.Neighbours > 1 {
+			t.local, err = shm.Open(cfg)
+		}
+		if err == nil && (spread || s.Transport == settings.TCP && info.Size > 1) {
+			t.far, err = tcp.Open(cfg)
+		}
+	}
+	if t.local != nil {
+		t.carriers, card.Local = append(t.carriers, t.local), t.local.Address()
+	}
+	if t.far != nil {
+		t.carriers, card.Far = append(t.carriers, t.far), t.far.Address()
+	}
+	if err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+// Links picks a carrier for each rank, given their cards, and returns the links.
+func (t *Transport) Links(info *job.Info, cards []wire.Card) ([]link.Link, error) {
+	links := make([]link.Link, len(cards))
+	t.via = make([]link.Carrier, len(cards))
+	for rank, card := range cards {
+		to := link.Peer{Rank: rank}
+		switch {
+		case rank == info.Rank:
+			links[rank] = &t.self
+			continue
+		case t.local != nil && len(card.Local) > 0 && info.Hosts[rank] == info.Hosts[info.Rank]:
+			t.via[rank], to.Address = t.local, card.Local
+		case t.far != nil && len(card.Far) > 0:
+			t.via[rank], to.Address, to.IPs = t.far, card.Far, info.IPs[rank]
+		default:
+			return nil, fmt.Errorf("ranks %d and %d have no transport in common: give them the same LCI_TRANSPORT", info.Rank, rank)
+		}
+		links[rank] = t.via[rank].Link(to)
+	}
+	return links, nil
+}
+
+// Poll hands r what has arrived, and reports whether anything moved. It visits
+// every carrier, so that a busy one starves no other.
+func (t *Transport) Poll(r link.Receiver) (moved bool) {
+	if t.self.frames.Len() > 0 {
+		t.self.deliver(r)
+		moved = true
+	}
+	for _, c := range t.carriers {
+		moved = c.Poll(r) || moved
+	}
+	return moved
+}
+
+// Flush writes buffered frames, and reports whether some are left.
+func (t *Transport) Flush() (left bool) {
+	for _, c := range t.carriers {
+		left = c.Flush() || left
+	}
+	return left || t.self.frames.Len() > 0
+}
+
+// Arm asks to be woken when there is work, and returns false if there may be
+// some already. Disarm follows either way.
+func (t *Transport) Arm() bool {
+	quiet := t.self.frames.Len() == 0
+	for _, c := range t.carriers {
+		quiet = c.Arm() && quiet
+	}
+	return quiet
+}
+
+// Disarm ends Arm.
+func (t *Transport) Disarm() {
+	for _, c := range t.carriers {
+		c.Disarm()
+	}
+}
+
+// Drop hands r all that has arrived from another rank, and cuts its link.
+func (t *Transport) Drop(peer int, r link.Receiver) { t.via[peer].Drop(peer, r) }
+
+// Close releases the carriers.
+func (t *Transport) Close() error {
+	var errs []error
+	for _, c := range t.carriers {
+		errs = append(errs, c.Close())
+	}
+	return errors.Join(errs...)
+}
