@@ -57,7 +57,7 @@ func remoteOf(conn *net.UnixConn, id identity) (m remote) {
 }
 
 func (p *peer) Read(dst []byte, addr uint64) bool {
-	return p.copyAcross(unix.SYS_PROCESS_VM_READV, dst, addr) && p.in.header.revoked.Load() == 0
+	return p.copyAcross(unix.SYS_PROCESS_VM_READV, dst, addr) && !p.Revoked()
 }
 
 func (p *peer) Write(addr uint64, src []byte) bool {
@@ -72,8 +72,10 @@ func (p *peer) Revoke() {
 	}
 }
 
+func (p *peer) Revoked() bool { return p.in.header == nil || p.in.header.revoked.Load() != 0 }
+
 func (p *peer) copyAcross(call uintptr, local []byte, addr uint64) bool {
-	for p.memory.prove() && p.in.header.revoked.Load() == 0 {
+	for p.memory.prove() && !p.Revoked() {
 		if len(local) == 0 {
 			return true
 		}

@@ -1,0 +1,146 @@
+package lci
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/golci/golci/completion"
+	"github.com/golci/golci/internal/op"
+)
+
+// Status is the outcome of an operation. Its fields are:
+//
+//	State    State  // Done, Posted or Retry; the zero value is none of them
+//	Rank     int    // the peer, in the operation's group; set on failure too
+//	Tag      int
+//	Size     int    // the message's full length, also when it was truncated
+//	Buf      []byte // the bytes that arrived; with a Layout, the whole array
+//	Value    uint64 // an atomic's old value
+//	UserData any    // set on failure too
+//	Err      error
+type Status = op.Status
+
+// State says how far an operation has got. It prints as its name.
+type State = op.State
+
+// The states.
+const (
+	Done   = op.Done   // it is over
+	Posted = op.Posted // it has started, and its Comp will be signalled once
+	Retry  = op.Retry  // Try found no room, and nothing was started
+)
+
+// Comp is a completion object: what an operation signals when it is over.
+//
+// Programs may write their own. Such a Comp, like a [Handler], runs from progress
+// with no library lock held, never inside Post or Try, and one at a time on each
+// device. It may Post and Try, and must not block. An active message's Buf is lent
+// to it until Signal returns, so a reply that reuses it needs Copy. From a [Queue]
+// or a [Sync], Buf is the receiver's to keep.
+type Comp interface{ Signal(Status) }
+
+// Handler is a function as a [Comp].
+type Handler func(Status)
+
+// Signal calls h.
+func (h Handler) Signal(st Status) { h(st) }
+
+// coreComp returns what a device is to signal for c. A nil pointer or function
+// counts as nil.
+func coreComp(c Comp) op.Comp {
+	switch c := c.(type) {
+	case *Counter:
+		return unlessNil((*completion.Counter)(c), c == nil)
+	case *Sync:
+		return unlessNil((*completion.Sync)(c), c == nil)
+	case *Queue:
+		return unlessNil((*completion.Queue)(c), c == nil)
+	case Handler:
+		return unlessNil(c, c == nil)
+	}
+	return c
+}
+
+func unlessNil(c op.Comp, isNil bool) op.Comp {
+	if isNil {
+		return nil
+	}
+	return c
+}
+
+// driver returns the device that a completion object advances: d, or else the
+// default runtime's.
+func driver(d *Device, constructor string) completion.Scheduler {
+	if d == nil {
+		rt := defaultRuntime.Load()
+		if rt == nil {
+			panic("lci: " + constructor + ": the device is nil, and there is no default runtime")
+		}
+		d = rt.device
+	}
+	return d.core
+}
+
+// Sync is a [Comp] that gathers a fixed number of statuses.
+type Sync completion.Sync
+
+// NewSync returns a Sync that is ready after n signals. Taking them resets it, and
+// extra signals carry over. It advances d while it waits, and panics if n is negative.
+func NewSync(d *Device, n int) *Sync {
+	if n < 0 {
+		panic(fmt.Sprintf("lci: NewSync: count %d is negative", n))
+	}
+	return (*Sync)(completion.NewSync(driver(d, "NewSync"), n))
+}
+
+// Signal adds a status.
+func (s *Sync) Signal(st Status) { (*completion.Sync)(s).Signal(st) }
+
+// Wait takes the next n statuses, which are the caller's to keep. The error is
+// the first failure among them, or else the context's, and then none is taken.
+func (s *Sync) Wait(ctx context.Context) ([]Status, error) {
+	return (*completion.Sync)(s).Wait(orBackground(ctx))
+}
+
+// Test makes one pass of progress, and takes the next n statuses if they are there.
+func (s *Sync) Test() ([]Status, bool, error) { return (*completion.Sync)(s).Test() }
+
+// Counter is a [Comp] that counts signals, and keeps only their failures. It is
+// the cheapest.
+type Counter completion.Counter
+
+// NewCounter returns a counter at 0, which advances d while it waits.
+func NewCounter(d *Device) *Counter {
+	return (*Counter)(completion.NewCounter(driver(d, "NewCounter")))
+}
+
+// Signal adds one.
+func (c *Counter) Signal(st Status) { (*completion.Counter)(c).Signal(st) }
+
+// Value returns the number of signals so far.
+func (c *Counter) Value() int { return (*completion.Counter)(c).Value() }
+
+// Wait waits until Value() >= n, and then returns the first failure that has not
+// yet been reported.
+func (c *Counter) Wait(ctx context.Context, n int) error {
+	return (*completion.Counter)(c).Wait(orBackground(ctx), n)
+}
+
+// Queue is a [Comp] that hands out statuses one at a time, in order. Active
+// messages count against the [Budget] while they wait in it.
+type Queue completion.Queue
+
+// NewQueue returns an empty queue, which advances d while it waits.
+func NewQueue(d *Device) *Queue { return (*Queue)(completion.NewQueue(driver(d, "NewQueue"))) }
+
+// Signal adds a status.
+func (q *Queue) Signal(st Status) { (*completion.Queue)(q).Signal(st) }
+
+// Pop makes one pass of progress, and takes the oldest status if there is one.
+func (q *Queue) Pop() (Status, bool) { return (*completion.Queue)(q).Pop() }
+
+// Wait takes the oldest status when there is one. The error is the status's own,
+// or else the context's.
+func (q *Queue) Wait(ctx context.Context) (Status, error) {
+	return (*completion.Queue)(q).Wait(orBackground(ctx))
+}

@@ -1,0 +1,74 @@
+package lci
+
+import (
+	"context"
+
+	"github.com/golci/golci/device"
+)
+
+// Device is an independent lane of communication. Devices share no lock, so
+// goroutines that each have one do not slow each other. A device talks only to
+// the device of the same number on each peer.
+type Device struct {
+	rt       *Runtime
+	core     *device.Device
+	endpoint *Endpoint
+}
+
+// NewDevice opens another device. It is collective over the world group.
+func (rt *Runtime) NewDevice() (*Device, error) {
+	core, err := rt.core.NewDevice()
+	if err != nil {
+		return nil, within("new device", err)
+	}
+	return rt.wrapDevice(core)
+}
+
+func (rt *Runtime) wrapDevice(core *device.Device) (d *Device, err error) {
+	d = &Device{rt: rt, core: core}
+	if d.endpoint, err = d.NewEndpoint(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Progress makes one pass without blocking, and reports whether it did any work.
+func (d *Device) Progress() bool { return d.core.Advance(true) }
+
+// Endpoint returns the default endpoint.
+func (d *Device) Endpoint() *Endpoint { return d.endpoint }
+
+// Drain drains each of the device's open endpoints.
+func (d *Device) Drain(ctx context.Context) error { return d.core.Drain(ctx, nil) }
+
+// Close is [Runtime.Close] for this device alone. The messages held for it are
+// dropped, and what peers have pending with it fails with a [*PeerError].
+func (d *Device) Close() error { return within("close device", d.rt.core.CloseDevice(d.core)) }
+
+// Endpoint is an ordered outbox on a device, with its own backlog.
+type Endpoint struct {
+	device *Device
+	core   *device.Endpoint
+}
+
+// NewEndpoint opens another endpoint. It is local.
+func (d *Device) NewEndpoint() (*Endpoint, error) {
+	core, err := d.core.NewEndpoint()
+	if err != nil {
+		return nil, within("new endpoint", err)
+	}
+	return &Endpoint{d, core}, nil
+}
+
+// Drain waits until the sends, active messages and puts posted so far have
+// reached their targets, and their remote completions have been signalled there.
+// A large send reaches its target only when it is received. Drain reports the
+// failures of operations that were posted with a nil Comp.
+func (e *Endpoint) Drain(ctx context.Context) error { return e.device.core.Drain(ctx, e.core) }
+
+// Close refuses new operations on the endpoint, and withdraws those that have not
+// been matched, which fail with [ErrClosed].
+func (e *Endpoint) Close() error {
+	e.device.core.CloseEndpoint(e.core)
+	return nil
+}

@@ -1,0 +1,155 @@
+package lci
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/runtime"
+)
+
+// Group is a set of ranks, and a private space for tags, handler ids and the
+// order of collectives: what a library built on this one needs for itself.
+type Group struct {
+	rt   *Runtime
+	core *runtime.Group
+}
+
+func (rt *Runtime) wrapGroup(core *runtime.Group) *Group { return &Group{rt, core} }
+
+// Rank returns this process's rank in the group.
+func (g *Group) Rank() int { return g.core.Space.Group.Rank }
+
+// Size returns the number of members.
+func (g *Group) Size() int { return g.core.Space.Group.Size }
+
+// WorldRank returns a member's rank in the world group, which is what
+// [Runtime.Host] and [PeerError] speak of, or -1 for a rank that is out of range.
+func (g *Group) WorldRank(rank int) int {
+	if checkRank("", rank, g.Size()) != nil {
+		return -1
+	}
+	return g.core.Space.Group.World(rank)
+}
+
+// Runtime returns the runtime that the group belongs to.
+func (g *Group) Runtime() *Runtime { return g.rt }
+
+// Dup returns a new group with the same members. It is collective, on the
+// default device.
+func (g *Group) Dup() (*Group, error) {
+	if err := Barrier().Group(g).Call(); err != nil {
+		return nil, within("dup", err)
+	}
+	ranks := make([]int, g.Size())
+	for i := range ranks {
+		ranks[i] = i
+	}
+	return g.subgroup("dup", ranks)
+}
+
+// Split returns a new group of the members that gave the same color, ordered by
+// key and then by rank. It is collective, on the default device. A negative color
+// yields nil, nil.
+func (g *Group) Split(color, key int) (*Group, error) {
+	all := make([][2]int, g.Size())
+	all[g.Rank()] = [2]int{color, key}
+	err := AllGather().Group(g).SendBuf(Bytes(all[g.Rank()][:])).RecvBuf(Bytes(all)).Call()
+	if err != nil || color < 0 {
+		return nil, within("split", err)
+	}
+	var ranks []int
+	for rank, choice := range all {
+		if choice[0] == color {
+			ranks = append(ranks, rank)
+		}
+	}
+	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(all[a][1], all[b][1]) })
+	return g.subgroup("split", ranks)
+}
+
+// Subset returns a new group of those members, in that order. It is collective
+// over them alone, on the default device, and works after a collective on g has
+// failed: it is how survivors regroup. They must all give the same list.
+func (g *Group) Subset(ranks []int) (*Group, error) {
+	seen := map[int]bool{}
+	for _, rank := range ranks {
+		if err := checkRank("rank", rank, g.Size()); err != nil {
+			return nil, within("subset", err)
+		}
+		if seen[rank] {
+			return nil, within("subset", fault.Invalidf("rank %d is listed twice", rank))
+		}
+		seen[rank] = true
+	}
+	if !seen[g.Rank()] {
+		return nil, within("subset", fault.Invalidf("the caller, rank %d, is not in the list", g.Rank()))
+	}
+	sub, err := g.subgroup("subset", ranks)
+	if err != nil {
+		return nil, err
+	}
+	if err := Barrier().Group(sub).Call(); err != nil {
+		sub.core.Close()
+		return nil, within("subset", err)
+	}
+	return sub, nil
+}
+
+func (g *Group) subgroup(operation string, ranks []int) (*Group, error) {
+	core, err := g.core.Subgroup(ranks)
+	if err != nil {
+		return nil, within(operation, err)
+	}
+	return g.rt.wrapGroup(core), nil
+}
+
+// RemoteComp names a completion object on another rank. The program chooses its
+// value, and the target binds it with [Group.Handle].
+type RemoteComp uint32
+
+// Handle says where the group's active messages and put signals with that id go,
+// on every device. Their statuses carry the origin's Rank and Tag. Those that
+// came early have been held, and are delivered in order. A nil c frees the id.
+func (g *Group) Handle(id RemoteComp, c Comp) error {
+	return within("handle", g.core.Handle(uint32(id), coreComp(c)))
+}
+
+// OnLeave has c signalled once for each member that dies or closes, earlier ones
+// too, after its messages. The status has the member's Rank, and its Err is a
+// [*PeerError] if the member died. Each call adds a Comp; nil removes them all.
+func (g *Group) OnLeave(c Comp) { g.rt.device.core.OnLeave(g.core.Space.Group, coreComp(c)) }
+
+// Close closes the group and its matching engines, on this rank. It withdraws
+// what is pending in them, drops the messages held for them, and fails the senders
+// that wait on them with [ErrClosed]. Groups made from it stay open.
+func (g *Group) Close() error {
+	g.core.Close()
+	return nil
+}
+
+// MatchingEngine is a private space, within a group, for tags and the order of
+// collectives.
+type MatchingEngine struct {
+	group *Group
+	id    int
+	space *op.Space
+}
+
+// NewMatchingEngine opens an engine that pairs with each member's engine of that
+// id. It is local. Once closed, an id may be opened again, and then pairs with the
+// members' next engines of that id.
+func (g *Group) NewMatchingEngine(id int) (*MatchingEngine, error) {
+	space, err := g.core.NewEngine(id)
+	if err != nil {
+		return nil, within("new matching engine", err)
+	}
+	return &MatchingEngine{g, id, space}, nil
+}
+
+// Close is [Group.Close] for this engine alone.
+func (m *MatchingEngine) Close() error {
+	m.group.core.CloseEngine(m.id, m.space)
+	return nil
+}

@@ -1,0 +1,70 @@
+package lci_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/golci/golci/internal/job"
+	"github.com/golci/golci/internal/testjob"
+	"github.com/golci/golci/lci"
+)
+
+// setup is one way to run a test's ranks.
+type setup struct {
+	name    string
+	perHost int // ranks on each pretended host; 0 puts them all on one
+	opts    []lci.Option
+}
+
+var (
+	shm      = setup{name: "shm", opts: []lci.Option{lci.Transport("shm")}}
+	tcp      = setup{name: "tcp", opts: []lci.Option{lci.Transport("tcp")}}
+	mixed    = setup{name: "mixed", perHost: 2, opts: []lci.Option{lci.Transport("auto")}}
+	twoCopy  = setup{name: "two-copy", opts: []lci.Option{lci.SingleCopy(false)}}
+	tiny     = setup{name: "tiny", opts: []lci.Option{lci.RingSize(1), lci.Budget(4 << 10)}}
+	manual   = setup{name: "manual", opts: []lci.Option{lci.ManualProgress()}}
+	inMemory = setup{name: "in-memory", opts: []lci.Option{testjob.InMemory(1)}}
+
+	transports = []setup{shm, tcp}
+	everySetup = []setup{shm, tcp, mixed, twoCopy, tiny, manual, inMemory}
+)
+
+// run calls f on n ranks.
+func (s setup) run(t *testing.T, n int, f func(rt *lci.Runtime)) {
+	t.Helper()
+	s.runMortal(t, n, func(rt *lci.Runtime, _ *job.Local) { f(rt) })
+}
+
+// runMortal is run for ranks that die by calling self.Exit.
+func (s setup) runMortal(t *testing.T, n int, f func(rt *lci.Runtime, self *job.Local)) {
+	t.Helper()
+	hosts := make([]int, n)
+	for rank := range hosts {
+		if s.perHost > 0 {
+			hosts[rank] = rank / s.perHost
+		}
+	}
+	testjob.Run(t, hosts, f, s.opts...)
+}
+
+// each runs f on n ranks in a subtest for each setup.
+func each(t *testing.T, setups []setup, n int, f func(t *testing.T, rt *lci.Runtime)) {
+	for _, s := range setups {
+		t.Run(s.name, func(t *testing.T) { s.run(t, n, func(rt *lci.Runtime) { f(t, rt) }) })
+	}
+}
+
+// must ends the calling rank if err is not nil, which ends its peers' waits too.
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// payload returns n bytes that depend on the seed and on their position.
+func payload(seed, n int) []byte {
+	b := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), byte(seed >> 16), byte(seed >> 24)}).Read(b)
+	return b
+}

@@ -1,0 +1,64 @@
+package lci
+
+import (
+	"github.com/golci/golci/internal/op"
+)
+
+// PutBuilder describes a put.
+type PutBuilder struct{ access[PutBuilder] }
+
+// Put begins a write to a region, which needs no call from its owner.
+func Put() *PutBuilder { return &PutBuilder{} }
+
+// Buf sets the data.
+func (b *PutBuilder) Buf(buf []byte) *PutBuilder {
+	b.args.Buf = buf
+	return b
+}
+
+// RemoteComp has that completion object signalled at the target once the data is
+// in place, even if there is none. The status has the put's Size, and no Buf.
+func (b *PutBuilder) RemoteComp(id RemoteComp) *PutBuilder {
+	b.args.Remote, b.args.Signal = uint32(id), true
+	return b
+}
+
+// Tag sets the tag in the target's status: any int that is not negative.
+func (b *PutBuilder) Tag(tag int) *PutBuilder {
+	b.args.Tag = tag
+	return b
+}
+
+// Copy frees the buffer as soon as the verb returns, by copying it if need be.
+func (b *PutBuilder) Copy() *PutBuilder {
+	b.args.Copy = true
+	return b
+}
+
+// LocalCompletion has the put complete when the buffer may be reused, without
+// waiting for the target. [Endpoint.Drain] waits for that, and reports a failure
+// there.
+func (b *PutBuilder) LocalCompletion() *PutBuilder {
+	b.args.LocalCompletion = true
+	return b
+}
+
+// Call returns when the data is in the target's memory.
+func (b *PutBuilder) Call() error {
+	var st Status
+	return b.reach(&b.args, op.Block, nil, &st)
+}
+
+// Post signals c when Call would have returned. c may be nil; [Endpoint.Drain]
+// then reports a failure.
+func (b *PutBuilder) Post(c Comp) error {
+	var st Status
+	return b.reach(&b.args, op.Post, coreComp(c), &st)
+}
+
+// Try is Post without the backlog. The status says whether the operation is
+// [Done], was [Posted], or needs a [Retry].
+func (b *PutBuilder) Try(c Comp) (st Status, err error) {
+	err = b.reach(&b.args, op.Try, coreComp(c), &st)
+	return st, err
+}

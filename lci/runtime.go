@@ -1,0 +1,159 @@
+package lci
+
+import (
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/settings"
+	"github.com/golci/golci/runtime"
+)
+
+// Runtime is a rank's membership of its job.
+type Runtime struct {
+	core     *runtime.Runtime
+	settings settings.Settings
+	device   *Device
+	world    *Group
+}
+
+var (
+	defaultRuntime atomic.Pointer[Runtime]
+	hadDefault     atomic.Bool // which decides whether having none is ErrClosed or ErrInvalid
+)
+
+// Init joins the job, and returns when all its ranks have. With no launcher the
+// process is rank 0 of 1.
+//
+// The first runtime that it opens is the default until it closes. All ranks may
+// call Init again, for a second runtime or after Close; the settings for finding
+// the job stay those of the first call.
+func Init(opts ...Option) (*Runtime, error) {
+	rt, err := open(opts)
+	if err != nil {
+		return nil, within("init", err)
+	}
+	if rt.settings.Job == nil {
+		defaultRuntime.CompareAndSwap(nil, rt)
+		hadDefault.Store(true)
+	}
+	return rt, nil
+}
+
+func open(opts []Option) (rt *Runtime, err error) {
+	rt = new(Runtime)
+	if rt.settings, err = settings.FromEnvironment(); err != nil {
+		return nil, err
+	}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&rt.settings)
+		}
+	}
+	if err = rt.settings.Check(); err != nil {
+		return nil, err
+	}
+	if rt.core, err = runtime.Open(&rt.settings); err != nil {
+		return nil, err
+	}
+	rt.world = rt.wrapGroup(rt.core.World())
+	if rt.device, err = rt.wrapDevice(rt.core.Device()); err != nil {
+		return nil, errors.Join(err, rt.core.Close())
+	}
+	return rt, nil
+}
+
+// Rank returns this process's rank in the world group.
+func (rt *Runtime) Rank() int { return rt.world.Rank() }
+
+// Size returns the number of ranks in the job.
+func (rt *Runtime) Size() int { return rt.world.Size() }
+
+// Host returns the number of a world rank's host, counted from 0. It is equal
+// for ranks that can share memory, and -1 for a rank that is out of range.
+func (rt *Runtime) Host(rank int) int {
+	if rank < 0 || rank >= rt.Size() {
+		return -1
+	}
+	return rt.core.Info().Hosts[rank]
+}
+
+// World returns the group of all ranks.
+func (rt *Runtime) World() *Group { return rt.world }
+
+// Device returns the default device.
+func (rt *Runtime) Device() *Device { return rt.device }
+
+// Abort ends every rank of the job with that exit code, and prints the reason.
+// It does not return.
+func (rt *Runtime) Abort(code int, reason string) { rt.core.Abort(code, reason) }
+
+// Close delivers every send that has completed, fails what is pending with
+// [ErrClosed], and tells the peers. It waits for their libraries to acknowledge,
+// not for them to close, and gives up with an error after the [CloseTimeout].
+// Pending work and peers that closed first are no error. A process that exits
+// without it may lose messages.
+func (rt *Runtime) Close() error {
+	err := rt.core.Close()
+	defaultRuntime.CompareAndSwap(rt, nil)
+	return within("close", err)
+}
+
+// Settings returns the settings in force, each as LCI_NAME=value, with the token hidden.
+func (rt *Runtime) Settings() []string { return rt.settings.List() }
+
+// Dump writes a line for each pending operation, with its peer, tag and age,
+// and for each message that waits for a receive or a handler.
+func (rt *Runtime) Dump(w io.Writer) error { return within("dump", rt.core.Dump(w)) }
+
+// Stats returns the counters of the open devices, added together.
+func (rt *Runtime) Stats() Stats {
+	stats := Stats{Transports: map[string]Traffic{}}
+	for _, d := range rt.core.Devices() {
+		d.AddStats(&stats)
+	}
+	return stats
+}
+
+// Stats is what a rank has done so far, and what it holds now. Its fields are:
+//
+//	Transports map[string]Traffic // by name: "shm", "tcp" or "self"
+//	Peers      []PeerStats        // those that there has been traffic with, in rank order
+//
+//	RetriesNoRoom  uint64 // Try found the link full, or not yet connected
+//	RetriesBacklog uint64 // Try found earlier work waiting for that peer
+//	CreditMisses   uint64 // a small message found its share of the budget used up
+//	Sleeps         uint64 // a device went to sleep
+//
+//	Pending        int // operations that are not over
+//	Backlog        int // those that wait for room
+//	PostedReceives int // receives that wait for a message
+//	Unexpected     int // messages that wait for a receive or a handler
+//	HeldBytes      int // the part of the budget in use
+type Stats = op.Stats
+
+// PeerStats is the traffic with one peer. Its fields are:
+//
+//	Rank      int // in the world group
+//	Transport string
+//	Traffic
+type PeerStats = op.PeerStats
+
+// Traffic counts what this rank has started, collectives' messages included, and
+// the large payloads that it has moved, in either direction. Its fields are:
+//
+//	Eager      Count // messages that travelled whole
+//	Rendezvous Count // messages that waited for their receive
+//	Active     Count // active messages
+//	OneSided   Count // puts, gets and atomics
+//
+//	SingleCopyBytes uint64 // moved by a system call between two processes
+//	MappedBytes     uint64 // moved by a plain copy to or from an allocated region
+//	StreamedBytes   uint64 // sent in pieces through a ring or a socket
+type Traffic = op.Traffic
+
+// Count is a number of messages and the bytes in them. Its fields are:
+//
+//	Messages, Bytes uint64
+type Count = op.Count

@@ -1,0 +1,148 @@
+package runtime
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+
+	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/op"
+)
+
+// Group is a group with what hangs from it. Its runtime's lock guards it.
+//
+// Members agree on the id of a new group or engine without a message: each
+// hashes the parent's id with what was asked for, and with how often that has
+// been asked for before.
+type Group struct {
+	Space op.Space
+
+	rt       *Runtime
+	derived  map[uint64]int // by the hash of a request: how often it was made
+	engines  map[int]*op.Space
+	handlers map[uint32]op.Comp
+}
+
+var errGroupClosed = fault.Newf(fault.ErrClosed, "the group is closed")
+
+// The requests that derive a space.
+const (
+	deriveEngine = iota
+	deriveGroup
+)
+
+// newGroup is called with mu held, or before rt is shared.
+func (rt *Runtime) newGroup(id uint64, world []int) *Group {
+	info := rt.Info()
+	g := &Group{rt: rt, derived: map[uint64]int{}, engines: map[int]*op.Space{}, handlers: map[uint32]op.Comp{}}
+	g.Space.ID, g.Space.Group = id, op.NewGroup(id, world, info.Rank, info.Hosts)
+	rt.groups[g] = true
+	return g
+}
+
+func hash(seed uint64, words ...int) uint64 {
+	b := binary.LittleEndian.AppendUint64(nil, seed)
+	for _, w := range words {
+		b = binary.LittleEndian.AppendUint64(b, uint64(w))
+	}
+	sum := sha256.Sum256(b)
+	return binary.LittleEndian.Uint64(sum[:])
+}
+
+func (g *Group) derive(what int, args ...int) (id uint64) {
+	request := hash(hash(g.Space.ID, what), args...)
+	g.derived[request]++
+	return hash(request, g.derived[request]) &^ 1
+}
+
+// lock takes the runtime's lock if the group is open.
+func (g *Group) lock() error {
+	g.rt.mu.Lock()
+	switch {
+	case g.rt.closed:
+		g.rt.mu.Unlock()
+		return errClosed
+	case g.Space.Closed.Load():
+		g.rt.mu.Unlock()
+		return errGroupClosed
+	}
+	return nil
+}
+
+// Subgroup returns a new group of those members, in that order. This rank is
+// among them, and they all make the same call.
+func (g *Group) Subgroup(ranks []int) (*Group, error) {
+	if err := g.lock(); err != nil {
+		return nil, err
+	}
+	defer g.rt.mu.Unlock()
+	world := make([]int, len(ranks))
+	for i, rank := range ranks {
+		world[i] = g.Space.Group.World(rank)
+	}
+	return g.rt.newGroup(g.derive(deriveGroup, ranks...), world), nil
+}
+
+// NewEngine opens the matching engine with that id.
+func (g *Group) NewEngine(id int) (*op.Space, error) {
+	if err := g.lock(); err != nil {
+		return nil, err
+	}
+	defer g.rt.mu.Unlock()
+	if g.engines[id] != nil {
+		return nil, fault.Invalidf("id %d is already in use in this group", id)
+	}
+	g.engines[id] = &op.Space{ID: g.derive(deriveEngine, id), Group: g.Space.Group}
+	return g.engines[id], nil
+}
+
+// CloseEngine closes the engine that NewEngine returned for id.
+func (g *Group) CloseEngine(id int, engine *op.Space) {
+	g.rt.mu.Lock()
+	defer g.rt.mu.Unlock()
+	if g.engines[id] == engine {
+		delete(g.engines, id)
+		g.rt.closeSpace(engine)
+	}
+}
+
+// Handle has c signalled, on every device, for what arrives under id. A nil c
+// frees the id.
+func (g *Group) Handle(id uint32, c op.Comp) error {
+	if err := g.lock(); err != nil {
+		return err
+	}
+	defer g.rt.mu.Unlock()
+	switch {
+	case c == nil:
+		delete(g.handlers, id)
+	case g.handlers[id] != nil:
+		return fault.Invalidf("id %d is already in use in this group", id)
+	default:
+		g.handlers[id] = c
+	}
+	for _, d := range g.rt.open() {
+		d.Handle(g.Space.Group, id, c)
+	}
+	return nil
+}
+
+// Close closes the group and its engines.
+func (g *Group) Close() {
+	if g.lock() != nil {
+		return
+	}
+	defer g.rt.mu.Unlock()
+	for _, engine := range g.engines {
+		g.rt.closeSpace(engine)
+	}
+	g.rt.closeSpace(&g.Space)
+	g.engines, g.handlers, g.derived = nil, nil, nil
+	delete(g.rt.groups, g)
+}
+
+func (rt *Runtime) closeSpace(s *op.Space) {
+	s.Closed.Store(true)
+	for _, d := range rt.open() {
+		d.CloseSpace(s)
+	}
+}
