@@ -1,0 +1,55 @@
+// Package report holds results, and writes them for people and for programs.
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Line is what the MPI twin prints, and the core of every result.
+type Line struct {
+	Workload string  `json:"workload"`
+	Size     int     `json:"size"`
+	Ranks    int     `json:"ranks"`
+	Workers  int     `json:"workers"`
+	NsPerOp  float64 `json:"ns_per_op"`
+}
+
+// MBPerSecond returns the bandwidth, in millions of bytes a second.
+func (l Line) MBPerSecond() float64 { return float64(l.Size) * 1e3 / l.NsPerOp }
+
+// OpsPerSecond returns the rate of operations.
+func (l Line) OpsPerSecond() float64 { return 1e9 / l.NsPerOp }
+
+// Result is one workload's figures at one size. Those that it lacks are zero.
+type Result struct {
+	Line
+	P50       float64  `json:"p50_ns,omitempty"`
+	P99       float64  `json:"p99_ns,omitempty"`
+	Overlap   *float64 `json:"overlap_percent,omitempty"`
+	Devices   int      `json:"devices,omitempty"`
+	Algorithm string   `json:"algorithm,omitempty"`
+	Verified  bool     `json:"verified,omitempty"`
+}
+
+// Bytes writes a size as people do: "8 B", "64 KiB", "1.5 MiB".
+func Bytes(n int) string { return strings.Replace(humanize.IBytes(uint64(n)), ".0 ", " ", 1) }
+
+// Time writes nanoseconds to three figures: "391 ns", "1.90 µs".
+func Time(ns float64) string {
+	units := []string{"ns", "µs", "ms", "s"}
+	for len(units) > 1 && ns >= 999.5 {
+		ns, units = ns/1000, units[1:]
+	}
+	decimals := 0
+	for limit := 99.95; decimals < 2 && ns < limit; limit /= 10 {
+		decimals++
+	}
+	return fmt.Sprintf("%.*f %s", decimals, ns, units[0])
+}
+
+// tenths rounds as the twin does.
+func tenths(x float64) float64 { return math.Round(x*10) / 10 }

@@ -1,0 +1,60 @@
+package workload
+
+import "github.com/golci/golci/lci"
+
+// target allocates a region on rank 1, which rank 0 accesses. It returns the
+// region's name, and on rank 1 its memory.
+func (t *trial) target(bytes int) (lci.RemoteRegion, []byte, error) {
+	name := make([]lci.RemoteRegion, 1)
+	var memory []byte
+	if t.rank == 1 {
+		region, err := t.rt.Alloc(bytes + cacheLine)
+		if err != nil {
+			return name[0], nil, err
+		}
+		t.cleanups = append(t.cleanups, region.Close)
+		name[0], memory = region.Remote(), region.Bytes()[:bytes]
+		touch(memory)
+	}
+	err := lci.Broadcast().Runtime(t.rt).Root(1).Buf(lci.Bytes(name)).Call()
+	return name[0], memory, err
+}
+
+// idle is the target's part: it waits in the barrier that ends the batch.
+func idle(int, int) error { return nil }
+
+func put(t *trial) (plan, error) {
+	region, memory, err := t.target(t.Size)
+	if t.rank == 1 {
+		return plan{ops: 1, run: idle, settle: func(last int) { t.check(memory, stamp{0, last, 0}) }}, err
+	}
+	out := t.buffer(1)
+	return plan{ops: 1, run: func(from, to int) error {
+		for k := from; k < to; k++ {
+			t.fill(out, stamp{0, k, 0})
+			if err := lci.Put().Runtime(t.rt).Region(region).Buf(out).Call(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, err
+}
+
+func get(t *trial) (plan, error) {
+	region, memory, err := t.target(t.Size)
+	if t.rank == 1 {
+		t.fill(memory, stamp{1, 0, 0})
+		return plan{ops: 1, run: idle}, err
+	}
+	in := t.buffer(1)
+	return plan{ops: 1, run: func(from, to int) error {
+		for k := from; k < to; k++ {
+			t.fill(in, stamp{0, k, 0}) // for the get to overwrite
+			if err := lci.Get().Runtime(t.rt).Region(region).Buf(in).Call(); err != nil {
+				return err
+			}
+			t.check(in, stamp{1, 0, 0})
+		}
+		return nil
+	}}, err
+}

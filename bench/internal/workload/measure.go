@@ -1,0 +1,213 @@
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/golci/golci/bench/internal/report"
+	"github.com/golci/golci/internal/region"
+	"github.com/golci/golci/lci"
+)
+
+const (
+	batches    = 9
+	maxSamples = 100_000 // enough for a steady 99th percentile
+	cacheLine  = 64
+	// touched fills new buffers, so that their pages exist before the timing
+	// starts. Eight of them make an ordinary float64, not a slow subnormal one.
+	touched = 0x3f
+)
+
+// rounds runs the rounds numbered from up to to. The numbers rise throughout a
+// trial, so that a stale payload is never taken for the right one.
+type rounds func(from, to int) error
+
+// plan is a workload that is ready to run at one size.
+type plan struct {
+	run     rounds
+	ops     int  // operations in a round
+	sampled bool // single rounds are timed too, for percentiles
+
+	settle   func(last int)       // if set, checks a batch once all ranks have finished it
+	annotate func(*report.Result) // if set, adds the workload's own figures
+}
+
+// trial is one rank's part in measuring a workload at one size.
+type trial struct {
+	Config
+	rt          *lci.Runtime
+	rank, ranks int
+	next        int            // the number of the next round
+	cleanups    []func() error // run in order when the trial ends
+	corrupt     atomic.Pointer[error]
+}
+
+// Measure runs w on every rank of rt. Rank 0's result is the one to report.
+// After an error the caller closes rt, which ends its peers' waits.
+func (w *Workload) Measure(rt *lci.Runtime, config Config) (result report.Result, err error) {
+	if err := w.checkRanks(rt.Size()); err != nil {
+		return result, err
+	}
+	if !w.Sized {
+		config.Size = 0
+	}
+	t := &trial{Config: config, rt: rt, rank: rt.Rank(), ranks: rt.Size()}
+	if result, err = t.measure(w); err != nil {
+		return result, fmt.Errorf("%s of %s on rank %d: %w", w.Name, report.Bytes(t.Size), t.rank, err)
+	}
+	for _, cleanup := range t.cleanups {
+		err = errors.Join(err, cleanup())
+	}
+	return result, err
+}
+
+func (t *trial) measure(w *Workload) (report.Result, error) {
+	r := report.Result{
+		Line:     report.Line{Workload: w.Name, Size: t.Size, Ranks: t.ranks, Workers: t.Workers},
+		Verified: t.Verify,
+	}
+	if w.Concurrent {
+		r.Devices = t.Devices
+	}
+	if w.Family == Collectives {
+		r.Algorithm = t.Algorithm.String()
+	}
+	if err := t.checkMemory(w); err != nil {
+		return r, err
+	}
+	debug.FreeOSMemory() // the last size's buffers, which must not be collected during this one
+	p, err := w.prepare(t)
+	if err != nil {
+		return r, err
+	}
+	perRound, n, err := t.median(p)
+	if err != nil {
+		return r, err
+	}
+	r.NsPerOp = perRound / float64(p.ops)
+	if p.annotate != nil {
+		p.annotate(&r)
+	}
+	if p.sampled {
+		r.P50, r.P99, err = t.percentiles(p, min(n, maxSamples))
+	}
+	return r, err
+}
+
+// checkMemory refuses a size whose buffers cannot fit, where trying would get the
+// process killed. It counts only a rank's largest buffer.
+func (t *trial) checkMemory(w *Workload) error {
+	blocks := t.Workers
+	switch {
+	case w.Windowed:
+		blocks = t.window()
+	case w.Family == Collectives:
+		blocks = t.ranks
+	}
+	if have := region.MachineMemory(); t.Size > have/blocks {
+		return fmt.Errorf("%d blocks of that size do not fit in this host's %s of memory", blocks, report.Bytes(have))
+	}
+	return nil
+}
+
+// median doubles the rounds until a batch is long enough, and returns the
+// nanoseconds a round in the median batch, and the rounds in a batch.
+func (t *trial) median(p plan) (perRound float64, n int, err error) {
+	if _, err := t.timed(p, 1); err != nil { // connections and first faults
+		return 0, 0, err
+	}
+	for n = 1; ; n *= 2 {
+		took, err := t.timed(p, n)
+		if err != nil {
+			return 0, 0, err
+		}
+		if took >= t.Batch {
+			break
+		}
+	}
+	var took [batches]time.Duration
+	for b := range took {
+		if took[b], err = t.timed(p, n); err != nil {
+			return 0, 0, err
+		}
+	}
+	slices.Sort(took[:])
+	return float64(took[batches/2]) / float64(n), n, nil
+}
+
+// timed returns how long n rounds take, the same figure on every rank.
+func (t *trial) timed(p plan, n int) (time.Duration, error) {
+	if err := t.barrier(); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	if err := p.run(t.next, t.next+n); err != nil {
+		return 0, err
+	}
+	if err := t.barrier(); err != nil {
+		return 0, err
+	}
+	took := []time.Duration{time.Since(start)}
+	t.next += n
+	if p.settle != nil {
+		p.settle(t.next - 1)
+	}
+	if err := t.verdict(); err != nil {
+		return 0, err
+	}
+	err := lci.Broadcast().Runtime(t.rt).Root(0).Buf(lci.Bytes(took)).Call()
+	return took[0], err
+}
+
+// percentiles times n rounds one by one, apart from the batches so that the
+// clock does not slow those. The figures are nanoseconds an operation.
+func (t *trial) percentiles(p plan, n int) (p50, p99 float64, err error) {
+	samples := make([]time.Duration, 0, n)
+	batch := p.run
+	p.run = func(from, to int) error {
+		start := time.Now()
+		var before time.Duration
+		for k := from; k < to; k++ {
+			if err := batch(k, k+1); err != nil {
+				return err
+			}
+			now := time.Since(start)
+			samples, before = append(samples, now-before), now
+		}
+		return nil
+	}
+	if _, err := t.timed(p, n); err != nil {
+		return 0, 0, err
+	}
+	slices.Sort(samples)
+	return float64(percentile(samples, 50)) / float64(p.ops), float64(percentile(samples, 99)) / float64(p.ops), nil
+}
+
+// percentile returns the least sample that percent of them do not exceed.
+func percentile(sorted []time.Duration, percent float64) time.Duration {
+	return sorted[int(math.Ceil(float64(len(sorted))*percent/100))-1]
+}
+
+func (t *trial) barrier() error { return lci.Barrier().Runtime(t.rt).Call() }
+
+// buffer returns touched memory for that many blocks, padded so that it shares
+// no cache line with the next buffer.
+func (t *trial) buffer(blocks int) []byte {
+	buf := make([]byte, blocks*t.Size+cacheLine)
+	touch(buf)
+	return buf[:blocks*t.Size]
+}
+
+func touch(buf []byte) {
+	for done := copy(buf, []byte{touched}); done < len(buf); done *= 2 {
+		copy(buf[done:], buf[:done])
+	}
+}
+
+// block returns the ith block of buf.
+func (t *trial) block(buf []byte, i int) []byte { return buf[i*t.Size:][:t.Size] }

@@ -1,0 +1,110 @@
+// Package workload defines what lcibench measures, and the method.
+//
+// The workloads use the library as a program would: through package lci, with
+// ordinary slices and a builder for each operation. Those that bench/mpi/mpibench.c
+// also has must do exactly the work that it does.
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/golci/golci/internal/schedule"
+	"github.com/golci/golci/lci"
+)
+
+// Workload is one benchmark.
+type Workload struct {
+	Name    string
+	Aliases []string
+	Family  Family
+	Round   string // what one round does, in a line
+
+	Sized      bool          // it takes a size
+	Concurrent bool          // it takes a number of workers and of devices
+	Windowed   bool          // it takes a limit on its window
+	Kind       schedule.Kind // which collective it is, in that Family
+
+	ranks   ranks
+	prepare func(*trial) (plan, error)
+}
+
+// Family is the heading under which a workload is listed.
+type Family string
+
+// The families.
+const (
+	Messages    Family = "Messages"
+	OneSided    Family = "Active messages and one-sided access"
+	Collectives Family = "Collectives"
+	Parts       Family = "Parts alone"
+)
+
+// ranks says which jobs can run a workload.
+type ranks int
+
+const (
+	anyRanks ranks = iota
+	twoRanks
+	evenRanks
+)
+
+// Config is how a workload is run. All ranks give the same.
+type Config struct {
+	Size        int
+	Workers     int // at least 1
+	Devices     int // that the workers are dealt to, at least 1
+	WindowLimit int // the most bytes in a window, or 0 for no limit
+	Algorithm   lci.Algorithm
+	Verify      bool
+	Batch       time.Duration // the least that a timed batch takes
+}
+
+// DefaultBatch is the batch time of the reference method.
+const DefaultBatch = 40 * time.Millisecond
+
+// ErrRanks says that the job has the wrong number of ranks for a workload.
+var ErrRanks = errors.New("wrong number of ranks")
+
+func (w *Workload) checkRanks(n int) error {
+	switch {
+	case w.ranks == twoRanks && n != 2:
+		return fmt.Errorf("%w: %s takes 2, and this job has %d", ErrRanks, w.Name, n)
+	case w.ranks == evenRanks && n%2 != 0:
+		return fmt.Errorf("%w: %s takes an even number, and this job has %d", ErrRanks, w.Name, n)
+	}
+	return nil
+}
+
+// All is every workload, in the order of the help.
+var All = []*Workload{
+	{Name: "latency", Family: Messages, Sized: true, ranks: twoRanks, prepare: latency,
+		Round: "a blocking send and receive, there and back"},
+	{Name: "stream", Aliases: []string{"bandwidth", "rate"}, Family: Messages, Sized: true, Windowed: true, ranks: twoRanks, prepare: stream,
+		Round: "64 posted sends and a reply: one-way bandwidth and message rate"},
+	{Name: "bistream", Aliases: []string{"bibandwidth"}, Family: Messages, Sized: true, Windowed: true, ranks: twoRanks, prepare: bistream,
+		Round: "64 posted sends each way at once: two-way bandwidth"},
+	{Name: "pairs", Family: Messages, Sized: true, Windowed: true, ranks: evenRanks, prepare: stream,
+		Round: "stream from each rank of the lower half to one of the upper half"},
+	{Name: "concurrent", Family: Messages, Sized: true, Concurrent: true, ranks: twoRanks, prepare: concurrent,
+		Round: "a ping-pong in each of many goroutines, on shared or separate devices"},
+	{Name: "match", Family: Messages, Sized: true, ranks: twoRanks, prepare: match,
+		Round: "10,000 unexpected messages with distinct tags, received in reverse"},
+
+	{Name: "put", Family: OneSided, Sized: true, ranks: twoRanks, prepare: put,
+		Round: "one put to an allocated region, complete at the target"},
+	{Name: "get", Family: OneSided, Sized: true, ranks: twoRanks, prepare: get,
+		Round: "one get from an allocated region"},
+
+	{Name: "barrier", Family: Collectives, Kind: schedule.Barrier, prepare: barrier,
+		Round: "one Barrier"},
+	{Name: "broadcast", Family: Collectives, Kind: schedule.Broadcast, Sized: true, prepare: broadcast,
+		Round: "one Broadcast, from each root in turn"},
+	{Name: "allgather", Family: Collectives, Kind: schedule.AllGather, Sized: true, prepare: allGather,
+		Round: "one AllGather"},
+	{Name: "alltoall", Family: Collectives, Kind: schedule.AllToAll, Sized: true, prepare: allToAll,
+		Round: "one AllToAll"},
+	{Name: "allreduce", Family: Collectives, Kind: schedule.AllReduce, Sized: true, prepare: allReduce,
+		Round: "one AllReduce, a sum of float64"},
+}
