@@ -7,6 +7,7 @@ package completion
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
@@ -29,13 +30,18 @@ type wait struct {
 	count  int
 }
 
-// reach wakes those that wait for count or less. The caller holds mu.
-func (m *monitor) reach(count int) {
+// reach wakes those that wait for count or less, and returns the least that
+// another waits for. The caller holds mu.
+func (m *monitor) reach(count int) (next int) {
+	next = math.MaxInt
 	for _, w := range m.waiting {
 		if w.count <= count {
 			w.waiter.Fire()
+		} else {
+			next = min(next, w.count)
 		}
 	}
+	return next
 }
 
 // await returns when have, which it calls under mu, returns count or more. It

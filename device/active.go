@@ -205,7 +205,7 @@ func (d *Device) deliver(p *peer, box *mailbox, l *letter) {
 	case *completion.Queue:
 		c.Hold(st, d.redeemer(r))
 	case *completion.Counter:
-		c.Add(nil)
+		c.Add()
 		d.buffers.Put(l.buf)
 		d.redeem(r)
 	case *completion.Sync:
@@ -227,7 +227,9 @@ func (d *Device) redeemer(r receipt) func() {
 
 // redeem frees the part of the budget that a consumed message took.
 func (d *Device) redeem(r receipt) {
-	d.refund(r.peer, r.cost)
+	if r.peer.granted.Consume(r.cost) {
+		d.sendRefund(r.peer)
+	}
 	if r.fetched == 0 {
 		return
 	}

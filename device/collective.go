@@ -2,6 +2,7 @@ package device
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
@@ -17,23 +18,26 @@ const collectiveSpace = 1
 // run is a collective in progress: a schedule, and how far it has got. Call and
 // Post differ only in who waits for its request.
 type run struct {
-	request   *request
-	lineup    *lineup
-	number    uint64
-	signature signature
-	buffers   [3][]byte // by schedule.Buffer
-	reducer   schedule.Reducer
+	request  *request // made only if it does not end within its verb
+	lineup   *lineup
+	endpoint *Endpoint
+	number   uint64
+	buffers  [3][]byte // by schedule.Buffer
+	reducer  schedule.Reducer
 
 	next    int    // the step to start
 	open    []bool // by step: it is a send or receive in flight
 	pending int    // how many are
 	queued  bool   // it is being advanced, or is in Device.advancing
+	patient bool   // it is being advanced by a caller that will wait for it
 	err     error
 
-	// The schedule and the scratch buffer outlive the run, for the next like it.
-	spec     schedule.Spec
-	schedule schedule.Schedule
-	scratch  []byte
+	// These and the scratch buffer outlive the run, for the next like it.
+	spec      schedule.Spec
+	schedule  schedule.Schedule
+	caughtUp  []bool // by step: no send follows before the next wait
+	signature signature
+	header    wire.Header // of its whole messages
 }
 
 // What a space keeps for its later collectives.
@@ -42,29 +46,48 @@ const (
 	maxIdleScratch = 16 << 20
 )
 
-// Collective starts a collective, and writes its status to st.
-func (d *Device) Collective(e *Endpoint, c *op.Call, args *op.Collective, st *op.Status) error {
-	d.lock()
-	r := d.newCall(collectiveKind, noPeer, e, c)
-	r.arg = uint64(args.Spec.Kind)
-	if !d.open(e, c) {
-		return d.refuse(r, d.obstacle(e, c, nil), st)
+// Collective starts a collective.
+func (e *Endpoint) Collective(c *op.Call, args *op.Collective) error {
+	d := e.device
+	if !d.mu.TryLock() {
+		d.contend()
 	}
-
-	l := d.lineup(c.Space.ID)
-	l.space = c.Space
+	if !e.open(c.Space) {
+		defer d.mu.Unlock()
+		return fmt.Errorf("lci: %v: %w", args.Spec.Kind, d.obstacle(e, c, nil))
+	}
+	l := d.lastLineup
+	if l == nil || l.space != c.Space {
+		l = d.lineup(c.Space.ID)
+		l.space = c.Space
+	}
 	run := l.newRun(args)
-	run.request, r.run = r, run
+	run.endpoint, run.patient = e, c.Verb == op.Block
 	if broken := c.Space.Broken.Load(); broken != nil && l.failure == nil {
 		d.breakLineup(l, run.number, *broken, true) // it failed on another device
 	} else if l.failure != nil && run.number >= l.failsFrom {
 		d.abort(run, l.failure)
 	}
-	d.advance(run)
-	if r.stage != over {
+	over := d.advance(run)
+	if over && run.err == nil && c.Verb == op.Block {
+		l.retire(run)
+		d.release(true)
+		return nil
+	}
+	return d.attachRequest(run, over, c)
+}
+
+// attachRequest ends the verb of a collective that has more to it than returning nil.
+func (d *Device) attachRequest(run *run, over bool, c *op.Call) error {
+	r := d.newCall(collectiveKind, noPeer, run.endpoint, c)
+	r.arg, r.run, run.request, run.patient = uint64(run.spec.Kind), run, r, false
+	if over {
+		d.endRun(run)
+	} else {
 		d.keepWatch()
 	}
-	return d.conclude(r, c, st)
+	var st op.Status
+	return d.conclude(r, c, &st)
 }
 
 func (l *lineup) newRun(args *op.Collective) *run {
@@ -75,93 +98,109 @@ func (l *lineup) newRun(args *op.Collective) *run {
 		r = &run{lineup: l}
 	}
 	if r.spec != args.Spec || r.spec.Uneven {
-		r.spec = args.Spec
-		args.Plan(&r.schedule, &l.space.Group.Members, args.Spec, args.Counts)
-		r.signature = sign(args, r.schedule.Algorithm)
-		r.open = append(r.open[:0], make([]bool, len(r.schedule.Steps))...)
-		if len(r.scratch) < r.schedule.Scratch {
-			r.scratch = pool.Fresh(r.schedule.Scratch)
-		}
+		r.plan(args)
 	}
-	r.buffers[schedule.SendBuf], r.buffers[schedule.RecvBuf], r.buffers[schedule.Scratch] = args.Send, args.Recv, r.scratch
+	r.buffers[schedule.SendBuf], r.buffers[schedule.RecvBuf] = args.Send, args.Recv
 	r.reducer, r.next, r.queued = args.Reducer, 0, true
 	l.enter(r)
+	r.header.Tag = r.number
 	return r
+}
+
+func (r *run) plan(args *op.Collective) {
+	space := r.lineup.space
+	r.spec = args.Spec
+	args.Plan(&r.schedule, &space.Group.Members, args.Spec, args.Counts)
+	r.signature = sign(args, r.schedule.Algorithm)
+	r.header = wire.Header{Kind: wire.Eager, Space: space.ID | collectiveSpace, Arg: uint64(r.signature)}
+	if len(r.buffers[schedule.Scratch]) < r.schedule.Scratch {
+		r.buffers[schedule.Scratch] = pool.Fresh(r.schedule.Scratch)
+	}
+
+	steps := r.schedule.Steps
+	r.open, r.caughtUp = slices.Grow(r.open[:0], len(steps))[:len(steps)], slices.Grow(r.caughtUp[:0], len(steps))[:len(steps)]
+	for i, caughtUp := len(steps)-1, true; i >= 0; i-- {
+		switch steps[i].Action {
+		case schedule.Send:
+			caughtUp = false
+		case schedule.Wait, schedule.WaitAll:
+			caughtUp = true
+		}
+		r.open[i], r.caughtUp[i] = false, caughtUp
+	}
 }
 
 func (r *run) bytes(at schedule.Place, n int) []byte { return r.buffers[at.Buffer][at.Offset:][:n] }
 
-// advance starts a run's steps until one has to wait, and ends it after the last.
-func (d *Device) advance(r *run) {
-	steps := r.schedule.Steps
-	for ; r.err == nil && r.next < len(steps) && d.startStep(r, &steps[r.next]); r.next++ {
+// advance starts a run's steps until one has to wait, and reports whether the run is over.
+func (d *Device) advance(r *run) bool {
+steps:
+	for ; r.next < len(r.schedule.Steps) && r.err == nil; r.next++ {
+		switch s := &r.schedule.Steps[r.next]; s.Action {
+		case schedule.Send:
+			p, buf := d.peer(r.lineup.space.Group.World(s.Peer)), r.bytes(s.A, s.Len)
+			if !r.endpoint.outbox.Clear(p.rank) || !d.sendWhole(p, r.header, buf) {
+				d.sendStep(r, p, buf)
+			}
+		case schedule.Recv:
+			// Watching the link is worth it only if this rank has sent all that it can.
+			p, buf := d.peer(r.lineup.space.Group.World(s.Peer)), r.bytes(s.Dst, s.Len)
+			if d.takeWhole(p, r.header, buf, s.Len, r.patient && s.Len <= p.Eager && r.caughtUp[r.next]) < 0 {
+				d.recvStep(r, p, buf)
+			}
+		case schedule.Copy:
+			copy(r.bytes(s.Dst, s.Len), r.bytes(s.A, s.Len))
+		case schedule.Reduce:
+			d.reduceStep(r, s)
+		case schedule.Wait:
+			if r.open[s.Step] {
+				break steps
+			}
+		case schedule.WaitAll:
+			if r.pending > 0 {
+				break steps
+			}
+		}
 	}
-	if r.queued = false; r.pending > 0 {
-		return
-	}
+	r.queued = false
+	return r.pending == 0
+}
 
-	request, err, l := r.request, r.err, r.lineup
-	l.leave(r)
-	r.request, r.buffers, r.reducer, r.err, request.run = nil, [3][]byte{}, nil, nil, nil
-	if len(l.idle) < maxIdleRuns && len(r.scratch) <= maxIdleScratch {
-		l.idle = append(l.idle, r)
-	}
+func (d *Device) endRun(r *run) {
+	request, err := r.request, r.err
+	r.request, r.err, request.run = nil, nil, nil
+	r.lineup.retire(r)
 	d.finish(request, err)
 }
 
-// startStep returns false for a wait that is not over.
-func (d *Device) startStep(r *run, s *schedule.Step) bool {
-	switch s.Action {
-	case schedule.Send:
-		d.sendStep(r, s.Peer, r.bytes(s.A, s.Len))
-	case schedule.Recv:
-		d.recvStep(r, s.Peer, r.bytes(s.Dst, s.Len))
-	case schedule.Copy:
-		copy(r.bytes(s.Dst, s.Len), r.bytes(s.A, s.Len))
-	case schedule.Reduce:
-		d.reduceStep(r, s)
-	case schedule.Wait:
-		return !r.open[s.Step]
-	case schedule.WaitAll:
-		return r.pending == 0
+// retire keeps a run that is over for the space's later collectives.
+func (l *lineup) retire(r *run) {
+	l.leave(r)
+	r.buffers[schedule.SendBuf], r.buffers[schedule.RecvBuf] = nil, nil
+	if len(l.idle) < maxIdleRuns && len(r.buffers[schedule.Scratch]) <= maxIdleScratch {
+		l.idle = append(l.idle, r)
 	}
-	return true
 }
 
-func (d *Device) sendStep(run *run, to int, buf []byte) {
-	space, e := run.lineup.space, run.request.endpoint
-	p := d.peer(space.Group.World(to))
-	if d.sendAtOnce(e, p, wire.Header{Kind: wire.Eager, Space: space.ID | collectiveSpace, Tag: run.number, Arg: uint64(run.signature)}, buf) {
-		return
-	}
+func (d *Device) sendStep(run *run, p *peer, buf []byte) {
 	r := d.newStep(run, sendKind, p.rank, buf)
 	if p.gone != nil {
 		d.finish(r, p.gone)
-	} else if !e.outbox.Clear(p.rank) || !d.start(p, r) {
+	} else if !r.endpoint.outbox.Clear(p.rank) || !d.start(p, r) {
 		d.postpone(p, r)
 	}
 }
 
-func (d *Device) recvStep(run *run, from int, buf []byte) {
-	space := run.lineup.space
-	pattern := matching.Key{Space: space.ID | collectiveSpace, Rank: space.Group.World(from), Tag: int(run.number)}
-	key, a, found := d.messages.Take(pattern)
-	if found && a.offer == nil && a.arg == uint64(run.signature) && len(a.payload) == len(buf) {
-		copy(buf, a.payload)
-		d.consume(d.peers[key.Rank], a.payload)
-		return
-	}
-	r := d.newStep(run, recvKind, pattern.Rank, buf)
-	if found {
-		d.pairHeld(r, key, &a)
-	} else if gone := d.post(r, pattern); gone != nil {
+func (d *Device) recvStep(run *run, p *peer, buf []byte) {
+	r := d.newStep(run, recvKind, p.rank, buf)
+	if gone := d.match(r, matching.Key{Space: run.header.Space, Rank: p.rank, Tag: r.tag}); gone != nil {
 		d.finish(r, gone)
 	}
 }
 
 func (d *Device) newStep(run *run, k kind, peer int, buf []byte) *request {
 	r := d.newRequest(k, peer)
-	r.run, r.step, r.space, r.endpoint = run, run.next, run.lineup.space, run.request.endpoint
+	r.run, r.step, r.space, r.endpoint = run, run.next, run.lineup.space, run.endpoint
 	r.tag, r.arg, r.buf, r.size = int(run.number), uint64(run.signature), buf, len(buf)
 	run.open[r.step] = true
 	run.pending++
@@ -195,13 +234,15 @@ func (d *Device) stepDone(r *run, step int, err error) {
 func (d *Device) requeue(r *run) {
 	if !r.queued {
 		r.queued = true
-		d.advancing.Push(r.request.id)
+		d.advancing.Push(r)
 		d.rouse()
 	}
 }
 
 func (d *Device) advanceCollectives() {
 	for d.advancing.Len() > 0 {
-		d.advance(d.find(d.advancing.Pop()).run)
+		if r := d.advancing.Pop(); d.advance(r) {
+			d.endRun(r)
+		}
 	}
 }

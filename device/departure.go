@@ -8,7 +8,6 @@ import (
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/fifo"
 	"github.com/golci/golci/internal/op"
-	"github.com/golci/golci/matching"
 )
 
 // departures is what a device does about peers that close or die.
@@ -96,7 +95,11 @@ func (d *Device) depart(p *peer, cause error) {
 
 // dropOffers forgets the messages whose payload has gone with p.
 func (d *Device) dropOffers(p *peer) {
-	d.messages.Filter(func(key matching.Key, a arrival) bool { return key.Rank != p.rank || a.offer == nil })
+	for m := range d.messages.All() {
+		if m.Key().Rank == p.rank && m.Value.offer != nil {
+			d.messages.Remove(m)
+		}
+	}
 	for _, box := range d.mailboxes {
 		if t := box.trays[p]; t != nil {
 			d.removeOffers(t, func(uint64) bool { return true })

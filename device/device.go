@@ -35,7 +35,7 @@ type Device struct {
 	known     []*peer // those made
 	busy      []*peer // with control frames or transfers waiting
 	blocked   []*Endpoint
-	advancing fifo.Queue[uint64] // collectives with a step that may start
+	advancing fifo.Queue[*run] // collectives with a step that may start
 
 	receives matching.Receives[*request]
 	messages matching.Messages[arrival]

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"github.com/golci/golci/endpoint"
+	"github.com/golci/golci/internal/op"
 )
 
 // Endpoint is an ordered outbox on a device, whose lock guards it.
 type Endpoint struct {
+	device  *Device
 	id      uint32
 	outbox  *endpoint.Outbox
 	closed  bool
@@ -24,6 +26,9 @@ type Endpoint struct {
 	failures    int
 }
 
+// open reports whether an operation in s may use e. Closing a device closes its endpoints.
+func (e *Endpoint) open(s *op.Space) bool { return !e.closed && !s.Closed.Load() }
+
 // NewEndpoint adds an endpoint.
 func (d *Device) NewEndpoint() (*Endpoint, error) {
 	d.lock()
@@ -35,7 +40,7 @@ func (d *Device) NewEndpoint() (*Endpoint, error) {
 		return nil, fmt.Errorf("a device can make at most %d endpoints", d.lastEndpoint)
 	}
 	d.lastEndpoint++
-	e := &Endpoint{id: d.lastEndpoint, outbox: endpoint.NewOutbox(len(d.peers))}
+	e := &Endpoint{device: d, id: d.lastEndpoint, outbox: endpoint.NewOutbox(len(d.peers))}
 	d.endpoints = append(d.endpoints, e)
 	return e, nil
 }

@@ -66,7 +66,8 @@ func (d *Device) Dump() []string {
 	more(len(pending))
 
 	limit := len(lines) + maxListed
-	for key, a := range d.messages.All() {
+	for m := range d.messages.All() {
+		key, a := m.Key(), &m.Value
 		if len(lines) == limit {
 			break
 		}

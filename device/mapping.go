@@ -25,6 +25,7 @@ type mappingKey struct {
 type mapping struct {
 	mappingKey
 	region.Mapping
+	peer   *peer
 	way    way
 	parked []uint64 // requests that wait for the import
 }
@@ -84,7 +85,7 @@ func (d *Device) startImport(p *peer, key uint64) *mapping {
 	if d.mapped == nil {
 		d.mapped = map[mappingKey]*mapping{}
 	}
-	m := &mapping{mappingKey: mappingKey{p.rank, key}, way: importing}
+	m := &mapping{mappingKey: mappingKey{p.rank, key}, peer: p, way: importing}
 	d.mapped[m.mappingKey] = m
 	d.importers.Go(func() {
 		file, err := p.Memory.Import(key)

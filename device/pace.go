@@ -14,6 +14,7 @@ import (
 type pace struct {
 	crowded      bool          // this host's ranks outnumber its CPUs
 	sharesThread bool          // other goroutines get a turn after each burst
+	spins        int           // looks at one link for a message that is expected, before any pass
 	burst        int           // idle passes in a row
 	yieldAfter   time.Duration // idle time before it offers its CPU to other threads
 	sleepAfter   time.Duration // and before it sleeps
@@ -21,6 +22,9 @@ type pace struct {
 }
 
 const (
+	// A look takes about a cycle, and the lock is held meanwhile.
+	linkSpins = 4096
+
 	// An idle pass over shared memory takes about 10 ns, and one over sockets
 	// a system call. A pass that did work counts as workWeight more.
 	memoryBurst = 512
@@ -57,12 +61,12 @@ func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace 
 		ranks, count = len(cards), min(count, runtime.GOMAXPROCS(0))
 	}
 
-	p := pace{sharesThread: true, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
+	p := pace{sharesThread: true, spins: linkSpins, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
 	if len(cards[neighbours[0]].Far) > 0 {
 		p.burst = socketBurst
 	}
 	if quota := cpus.Quota(); float64(ranks) > min(quota, float64(count)) {
-		p.crowded, p.burst, p.yieldAfter = true, 1, 0
+		p.crowded, p.spins, p.burst, p.yieldAfter = true, 0, 1, 0
 		if quota < float64(count) {
 			p.sleepAfter = quotaSpinTime
 		}

@@ -69,11 +69,15 @@ func (d *Device) emit(p *peer, h wire.Header, payload []byte) bool {
 	if !p.link.Send(h, payload) {
 		return false
 	}
+	d.emitted(p)
+	return true
+}
+
+func (d *Device) emitted(p *peer) {
 	p.sent++
 	if p.Buffered {
 		d.unflushed = true
 	}
-	return true
 }
 
 // control sends a frame now or later, unless the conversation is over.

@@ -48,6 +48,7 @@ func (d *Device) pass() (worked bool) {
 	if d.closed {
 		return false
 	}
+	d.streak = 0
 	d.rouse()
 	if d.poked.Load() {
 		worked = d.runErrands()

@@ -27,7 +27,8 @@ func (a *arrival) size() int {
 }
 
 // Recv starts a receive, and writes its status to st.
-func (d *Device) Recv(e *Endpoint, c *op.Call, m *op.Message, st *op.Status) error {
+func (e *Endpoint) Recv(c *op.Call, m *op.Message, st *op.Status) error {
+	d := e.device
 	group := c.Space.Group
 	pattern := matching.Key{Space: c.Space.ID, Rank: group.World(m.Peer), Tag: m.Tag}
 	d.lock()
@@ -37,19 +38,8 @@ func (d *Device) Recv(e *Endpoint, c *op.Call, m *op.Message, st *op.Status) err
 	if m.Peer == op.AnyRank && d.deserted(group) != nil {
 		d.pass() // this rank's own message may be on its way
 	}
-	key, a, found := d.messages.Take(pattern)
-	if found && a.offer == nil && m.Layout == nil && !m.Alloc && len(a.payload) <= len(m.Buf) {
-		// The direct path: a small message that is already here needs no request.
-		n := copy(m.Buf, a.payload)
-		d.consume(d.peers[key.Rank], a.payload)
-		st.Rank, st.Tag, st.Size, st.Buf = group.RankOf(key.Rank), key.Tag, n, m.Buf[:n]
-		return d.done(c, st)
-	}
-
 	r := d.newRecv(e, c, m, pattern)
-	if found {
-		d.pairHeld(r, key, &a)
-	} else if gone := d.post(r, pattern); gone != nil {
+	if gone := d.match(r, pattern); gone != nil {
 		return d.refuse(r, gone, st)
 	}
 	return d.conclude(r, c, st)
@@ -61,8 +51,18 @@ func (d *Device) newRecv(e *Endpoint, c *op.Call, m *op.Message, pattern matchin
 	return r
 }
 
-// post has r wait for a message, unless none can come.
-func (d *Device) post(r *request, pattern matching.Key) *fault.PeerError {
+// match pairs r with a held message, or has it wait for one, unless none can come.
+func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
+	if m := d.messages.Find(pattern); m != nil {
+		key, a := m.Key(), m.Value
+		d.messages.Remove(m)
+		p := d.peers[key.Rank]
+		d.pair(r, p, key.Tag, a.arg, a.payload, a.offer)
+		if a.offer == nil {
+			d.consume(p, a.payload)
+		}
+		return nil
+	}
 	if d.departed > 0 {
 		if r.peer != op.AnyRank {
 			if gone := d.peer(r.peer).gone; gone != nil {
@@ -78,16 +78,25 @@ func (d *Device) post(r *request, pattern matching.Key) *fault.PeerError {
 	return nil
 }
 
-// arrive pairs a message from p with a receive, or holds it. What a points to is lent.
+// arrive pairs a message from p with a receive, or holds it. The message is a
+// payload, or an offer if that is not nil; both are lent.
 func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.OfferBody) {
 	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}
-	if r, ok := d.receives.Take(key); ok {
-		r.stage = underway
-		d.pair(r, p, key.Tag, h.Arg, payload, offer)
-		if offer == nil {
-			d.refund(p, cost(len(payload)))
+	if d.receives.Len() > 0 {
+		if r, ok := d.receives.Take(key); ok {
+			if c := r.counter; c != nil && offer == nil && len(payload) <= len(r.buf) {
+				copy(r.buf, payload)
+				d.discard(r)
+				c.Add()
+			} else {
+				r.stage = underway
+				d.pair(r, p, key.Tag, h.Arg, payload, offer)
+			}
+			if offer == nil && p.granted.Consume(cost(len(payload))) {
+				d.sendRefund(p)
+			}
+			return
 		}
-		return
 	}
 
 	if h.Space&collectiveSpace != 0 {
@@ -102,15 +111,7 @@ func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.Offe
 	if d.spaceClosed(h.Space) {
 		d.drop(p, &a)
 	} else {
-		d.messages.Hold(key, a)
-	}
-}
-
-func (d *Device) pairHeld(r *request, key matching.Key, a *arrival) {
-	p := d.peers[key.Rank]
-	d.pair(r, p, key.Tag, a.arg, a.payload, a.offer)
-	if a.offer == nil {
-		d.consume(p, a.payload)
+		d.messages.Hold(key).Value = a
 	}
 }
 
@@ -181,15 +182,15 @@ func (d *Device) received(r *request, n int) {
 
 // consume frees a whole message that was held.
 func (d *Device) consume(p *peer, payload []byte) {
-	d.refund(p, cost(len(payload)))
+	if p.granted.Consume(cost(len(payload))) {
+		d.sendRefund(p)
+	}
 	d.buffers.Put(payload)
 }
 
-// refund notes that a message from p no longer takes any of the budget.
-func (d *Device) refund(p *peer, cost int) {
-	if refund := p.granted.Consume(cost); refund > 0 {
-		d.control(p, wire.Header{Kind: wire.Credit, Arg: uint64(refund)}, nil)
-	}
+// sendRefund gives p back the credit for the messages that have been consumed.
+func (d *Device) sendRefund(p *peer) {
+	d.control(p, wire.Header{Kind: wire.Credit, Arg: uint64(p.granted.Release())}, nil)
 }
 
 // drop throws away a message whose space is closed, and fails its sender if that waits.

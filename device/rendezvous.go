@@ -188,7 +188,11 @@ func (d *Device) settle(r *request) {
 
 func (d *Device) onWithdraw(p *peer, h wire.Header) {
 	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag & math.MaxInt)}
-	if d.messages.Remove(key, func(a arrival) bool { return a.offer != nil && a.offer.ID == h.Arg }) {
-		d.answer(p, h.Arg, wire.Withdrawn, 0)
+	for m := range d.messages.Under(key) {
+		if offer := m.Value.offer; offer != nil && offer.ID == h.Arg {
+			d.messages.Remove(m)
+			d.answer(p, h.Arg, wire.Withdrawn, 0)
+			return
+		}
 	}
 }

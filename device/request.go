@@ -3,6 +3,7 @@ package device
 import (
 	"time"
 
+	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/layout"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/wire"
@@ -43,11 +44,12 @@ type request struct {
 	posted matching.Receive[*request]
 
 	// Exactly one of these learns the outcome, if anything does.
-	waiter *op.Waiter
-	comp   op.Comp
-	then   func(error)
-	run    *run // the collective that this is a step of, or is
-	step   int
+	waiter  *op.Waiter
+	counter *completion.Counter // comp again, for a receive with nothing else to it
+	comp    op.Comp
+	then    func(error)
+	run     *run // the collective that this is a step of, or is
+	step    int
 
 	userData any
 	err      error       // the outcome; before that, why it is being withdrawn
@@ -112,7 +114,9 @@ func (d *Device) newCall(k kind, peer int, e *Endpoint, c *op.Call) *request {
 }
 
 func (d *Device) discard(r *request) {
-	*r = request{id: r.id + generation}
+	id := r.id
+	*r = request{}
+	r.id = id + generation
 	d.idle = append(d.idle, r)
 }
 

@@ -14,30 +14,22 @@ import (
 
 // Access starts a one-sided operation on a region whose owner is in the group,
 // and writes its status to st.
-func (d *Device) Access(e *Endpoint, c *op.Call, a *op.Access, st *op.Status) error {
+func (e *Endpoint) Access(c *op.Call, a *op.Access, st *op.Status) error {
+	d := e.device
 	d.lock()
 	p := d.peer(int(a.Region.Owner))
 	if !d.admits(e, c) || p.gone != nil {
 		return d.refuse(d.newAccess(e, c, a), d.obstacle(e, c, p), st)
 	}
 	target, outcome, way := d.approach(p, a.Region.Key, a.Region.Mapped != 0, a.Offset, a.Len())
-	if way == direct && !a.Signal {
-		if st.Value, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected); outcome == wire.Succeeded {
-			p.traffic.OneSided.Note(len(target))
-			st.Rank, st.Tag, st.Size = c.Space.Group.RankOf(p.rank), a.Tag, len(target)
-			if a.Kind == op.Get {
-				st.Buf = a.Buf
-			}
-			return d.done(c, st)
-		}
-	}
-
 	r := d.newAccess(e, c, a)
 	switch {
 	case way == direct && outcome != wire.Succeeded:
 		return d.refuse(r, regionError(outcome), st)
 	case way == direct:
-		d.accessDirectly(p, r, target, outcome)
+		if d.accessDirectly(p, r, target, outcome) {
+			return d.conclude(r, c, st)
+		}
 	case a.Copy:
 		d.keepCopy(r)
 	}
@@ -69,7 +61,6 @@ func (d *Device) newAccess(e *Endpoint, c *op.Call, a *op.Access) *request {
 // touch does an access on the target's bytes, if finding them succeeded.
 func touch(kind op.AccessKind, target []byte, found wire.Outcome, buf []byte, operand, expected uint64) (old uint64, _ wire.Outcome) {
 	race.Edge()
-	defer race.Edge()
 	switch {
 	case found != wire.Succeeded:
 	case kind == op.Put:
@@ -77,9 +68,10 @@ func touch(kind op.AccessKind, target []byte, found wire.Outcome, buf []byte, op
 	case kind == op.Get:
 		copy(buf, target)
 	default:
-		return region.Apply(kind, target, operand, expected)
+		old, found = region.Apply(kind, target, operand, expected)
 	}
-	return 0, found
+	race.Edge()
+	return old, found
 }
 
 // accessDirectly does r with loads and stores. It reports whether r is over, as

@@ -3,6 +3,7 @@ package device
 import (
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
+	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/wire"
 )
 
@@ -13,27 +14,18 @@ const entryCost = 160
 func cost(n int) int { return pool.Footprint(n) + entryCost }
 
 // Send starts a send or an active message, and writes its status to st.
-func (d *Device) Send(e *Endpoint, c *op.Call, m *op.Message, st *op.Status) error {
-	h := wire.Header{Kind: wire.Eager, Space: c.Space.ID, Tag: uint64(m.Tag)}
-	if m.Active {
-		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(m.Remote, e.id))
-	}
+func (e *Endpoint) Send(c *op.Call, m *op.Message, st *op.Status) error {
+	d := e.device
 	d.lock()
 	p := d.peer(c.Space.Group.World(m.Peer))
-	if m.Layout == nil && d.admits(e, c) && d.sendAtOnce(e, p, h, m.Buf) {
-		e.outbox.Sent(p.rank, p.sent)
-		st.Rank, st.Tag, st.Size = m.Peer, m.Tag, len(m.Buf)
-		return d.done(c, st)
-	}
-
-	if m.Len() <= p.Eager && !p.credit.Covers(cost(m.Len()), m.Active) {
+	if m.Len() <= p.Eager && !p.takesWhole(m.Active, m.Len()) {
 		d.pass() // a refund may be waiting
 	}
 	r := d.newCall(sendKind, p.rank, e, c)
 	if m.Active {
-		r.kind = activeKind
+		r.kind, r.arg = activeKind, uint64(wire.NewAddress(m.Remote, e.id))
 	}
-	r.tag, r.arg, r.buf, r.layout, r.size = m.Tag, h.Arg, m.Buf, m.Layout, m.Len()
+	r.tag, r.buf, r.layout, r.size = m.Tag, m.Buf, m.Layout, m.Len()
 	if !d.admits(e, c) || p.gone != nil {
 		return d.refuse(r, d.obstacle(e, c, p), st)
 	}
@@ -43,27 +35,26 @@ func (d *Device) Send(e *Endpoint, c *op.Call, m *op.Message, st *op.Status) err
 	return d.launch(p, r, c, st)
 }
 
-// sendAtOnce is the direct path: a small message that overtakes nothing and
-// finds both credit and room needs no request.
-func (d *Device) sendAtOnce(e *Endpoint, p *peer, h wire.Header, payload []byte) bool {
-	return p.gone == nil && e.outbox.Clear(p.rank) && p.takesEager(h.Kind, len(payload)) && d.emitEager(p, h, payload)
+// takesWhole reports whether a message may travel in one frame. Active messages
+// leave half the credit alone, so that those stuck at their target delay no send.
+func (p *peer) takesWhole(active bool, n int) bool {
+	return n <= p.Eager && p.credit.Covers(cost(n), active)
 }
 
-// takesEager reports whether a message may travel whole. Active messages leave
-// half the credit alone, so that those stuck at their target delay no send.
-func (p *peer) takesEager(kind wire.Kind, n int) bool {
-	return n <= p.Eager && p.credit.Covers(cost(n), kind == wire.Active)
-}
-
-func (d *Device) emitEager(p *peer, h wire.Header, payload []byte) bool {
-	if !d.emit(p, h, payload) {
+// sendWhole sends a message in one frame, if there is credit and room for it.
+func (d *Device) sendWhole(p *peer, h wire.Header, payload []byte) bool {
+	n, active := len(payload), h.Kind == wire.Active
+	cost := cost(n)
+	race.Edge()
+	if p.muted || n > p.Eager || !p.credit.Covers(cost, active) || !p.link.Send(h, payload) {
 		return false
 	}
-	p.credit.Spend(cost(len(payload)))
-	if h.Kind == wire.Active {
-		p.traffic.Active.Note(len(payload))
+	d.emitted(p)
+	p.credit.Spend(cost)
+	if active {
+		p.traffic.Active.Note(n)
 	} else {
-		p.traffic.Eager.Note(len(payload))
+		p.traffic.Eager.Note(n)
 	}
 	return true
 }
@@ -101,7 +92,7 @@ func (d *Device) start(p *peer, r *request) bool {
 		return d.startAccess(p, r)
 	}
 	h := d.header(r)
-	if !p.takesEager(h.Kind, r.size) {
+	if !p.takesWhole(r.kind == activeKind, r.size) {
 		return d.offer(p, r, h)
 	}
 	payload := r.buf
@@ -109,7 +100,7 @@ func (d *Device) start(p *peer, r *request) bool {
 		payload = d.stage(r.size)
 		r.layout.Pack(payload, r.buf, 0)
 	}
-	if !d.emitEager(p, h, payload) {
+	if !d.sendWhole(p, h, payload) {
 		return false
 	}
 	d.started(p, r, underway)

@@ -28,7 +28,11 @@ func (d *Device) signal(c op.Comp, st *op.Status) {
 	switch c := c.(type) {
 	case nil:
 	case *completion.Counter:
-		c.Add(st.Err)
+		if st.Err == nil {
+			c.Add()
+		} else {
+			c.Signal(*st)
+		}
 	case *completion.Sync:
 		c.Signal(*st)
 	case *completion.Queue:

@@ -3,7 +3,6 @@ package device
 import (
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/op"
-	"github.com/golci/golci/matching"
 )
 
 // CloseSpace withdraws what is pending in a group or engine that has been marked
@@ -35,13 +34,12 @@ func (d *Device) CloseSpace(s *op.Space) {
 			d.withdraw(r, errSpaceClosed)
 		}
 	}
-	d.messages.Filter(func(key matching.Key, a arrival) bool {
-		if key.Space&^collectiveSpace != s.ID {
-			return true
+	for m := range d.messages.All() {
+		if key := m.Key(); key.Space&^collectiveSpace == s.ID {
+			d.drop(d.peers[key.Rank], &m.Value)
+			d.messages.Remove(m)
 		}
-		d.drop(d.peers[key.Rank], &a)
-		return false
-	})
+	}
 	for key, box := range d.mailboxes {
 		if key.group == s.ID {
 			box.comp = nil

@@ -24,14 +24,9 @@ var (
 // running peer needs microseconds, so this only has to outlast its scheduling.
 const withdrawalGrace = 200 * time.Millisecond
 
-// open reports whether the handles of an operation are.
-func (d *Device) open(e *Endpoint, c *op.Call) bool {
-	return !e.closed && !c.Space.Closed.Load() // closing a device closes its endpoints
-}
-
 // admits reports whether an operation may start.
 func (d *Device) admits(e *Endpoint, c *op.Call) bool {
-	return d.open(e, c) && (c.Context == nil || c.Context.Err() == nil)
+	return e.open(c.Space) && (c.Context == nil || c.Context.Err() == nil)
 }
 
 // obstacle says why an operation, with p if that is not nil, may not start.

@@ -28,6 +28,7 @@ type waiting struct {
 
 	pace        pace
 	fruitless   int // see rest
+	streak      int // see maxStreak
 	idleWaiters []*op.Waiter
 	background
 }

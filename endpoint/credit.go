@@ -16,7 +16,7 @@ func NewCredit(share int) Credit { return Credit{share: share, left: share} }
 // be left over.
 func (c *Credit) Covers(cost int, sparing bool) bool {
 	if sparing {
-		cost += c.share / 2
+		cost += c.share >> 1
 	}
 	return cost <= c.left
 }
@@ -24,13 +24,15 @@ func (c *Credit) Covers(cost int, sparing bool) bool {
 // Spend takes cost from what is left.
 func (c *Credit) Spend(cost int) { c.left -= cost }
 
-// Consume notes that the receiver is done with a message. It returns the refund
-// to send, which is 0 until an eighth of the share has gathered.
-func (c *Credit) Consume(cost int) (refund int) {
+// Consume notes that the receiver is done with a message, and reports whether a
+// refund is due, as it is once an eighth of the share has gathered.
+func (c *Credit) Consume(cost int) bool {
 	c.consumed += cost
-	if c.consumed <= c.share/8 {
-		return 0
-	}
+	return c.consumed > c.share>>3
+}
+
+// Release returns the refund for the receiver to send, and counts it as sent.
+func (c *Credit) Release() (refund int) {
 	refund, c.consumed = c.consumed, 0
 	c.left += refund
 	return refund

@@ -31,11 +31,12 @@ type lane struct {
 func NewOutbox(ranks int) *Outbox { return &Outbox{lanes: make([]*lane, ranks)} }
 
 func (o *Outbox) lane(peer int) *lane {
-	if o.lanes[peer] == nil {
-		o.lanes[peer] = &lane{peer: peer}
-		o.used = append(o.used, o.lanes[peer])
+	l := o.lanes[peer]
+	if l == nil {
+		l = &lane{peer: peer}
+		o.lanes[peer], o.used = l, append(o.used, l)
 	}
-	return o.lanes[peer]
+	return l
 }
 
 // Clear reports whether an operation may go straight to the peer without

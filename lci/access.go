@@ -12,8 +12,8 @@ func (s *scope) reach(a *op.Access, verb op.Verb, comp op.Comp, st *Status) erro
 	if err != nil {
 		return s.reject(a.Kind.String(), 0, a.Tag, err, st)
 	}
-	owner, n, rank := int(a.Region.Owner), a.Len(), -1
-	if uint(owner) < uint(e.device.rt.Size()) {
+	owner, n, rank, ranks := int(a.Region.Owner), a.Len(), -1, call.Space.Group.WorldSize
+	if uint(owner) < uint(ranks) {
 		rank = call.Space.Group.RankOf(owner)
 	}
 	switch {
@@ -23,14 +23,14 @@ func (s *scope) reach(a *op.Access, verb op.Verb, comp op.Comp, st *Status) erro
 		err = checkTag(a.Tag)
 	case comp == nil && verb != op.Block && a.Kind != op.Put:
 		err = errNoComp
-	case a.Region.Key == 0 || uint(owner) >= uint(e.device.rt.Size()) || uint64(a.Region.Size) > maxRegion:
+	case a.Region.Key == 0 || uint(owner) >= uint(ranks) || uint64(a.Region.Size) > maxRegion:
 		err = fault.Newf(ErrRegion, "the region was never issued")
 	case rank < 0:
 		err = fault.Invalidf("the region's owner, world rank %d, is not in the group", owner)
 	case a.Offset < 0 || a.Offset > int(a.Region.Size)-n:
 		err = fault.Newf(ErrRegion, "%d bytes at offset %d are out of the bounds of rank %d's region of %d", n, a.Offset, rank, a.Region.Size)
 	default:
-		return public(e.device.core.Access(e.core, &call, a, st))
+		return public(e.Access(&call, a, st))
 	}
 	return s.reject(a.Kind.String(), rank, a.Tag, err, st)
 }

@@ -9,11 +9,7 @@ import (
 type atomicAccess[B any] struct{ access[B] }
 
 // Call returns the word's old value.
-func (b *atomicAccess[B]) Call() (old uint64, err error) {
-	var st Status
-	err = b.reach(&b.args, op.Block, nil, &st)
-	return st.Value, err
-}
+func (b *atomicAccess[B]) Call() (old uint64, err error) { return b.callAccess(&b.args) }
 
 // Post signals c with the word's old value in the status's Value.
 func (b *atomicAccess[B]) Post(c Comp) error {

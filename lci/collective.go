@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/golci/golci/device"
 	planner "github.com/golci/golci/internal/collective"
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/op"
@@ -31,10 +32,17 @@ func (a Algorithm) String() string { return schedule.Algorithm(a).String() }
 // collect validates and starts a collective. The builder has put in args what
 // its setters were given.
 func (s *scope) collect(args *op.Collective, algorithm Algorithm, verb op.Verb, comp Comp) error {
-	call := op.Call{Verb: verb, Comp: coreComp(comp)}
+	call := op.Call{Verb: verb, Context: s.ctx, UserData: s.userData}
+	if comp != nil {
+		call.Comp = coreComp(comp)
+	}
 	spec := &args.Spec
 	spec.Algorithm, args.Plan = schedule.Algorithm(algorithm), planner.Plan
-	e, err := s.resolve(&call)
+	var e *device.Endpoint
+	var err error
+	if e, call.Space = s.route(); e == nil {
+		e, err = s.resolve(&call)
+	}
 	switch {
 	case err != nil:
 	case call.Comp == nil && verb != op.Block:
@@ -45,22 +53,19 @@ func (s *scope) collect(args *op.Collective, algorithm Algorithm, verb op.Verb, 
 		err = missing("Root")
 	case uint(spec.Root) >= uint(call.Space.Group.Size):
 		err = checkRank("root", spec.Root, call.Space.Group.Size)
-	default:
+	case spec.Kind != schedule.Barrier:
 		err = checkBuffers(args, &call.Space.Group.Members)
 	}
 	if err != nil {
 		return within(spec.Kind.String(), err)
 	}
-	var st Status
-	return public(e.device.core.Collective(e.core, &call, args, &st))
+	return public(e.Collective(&call, args))
 }
 
 // checkBuffers completes a collective's spec from its buffers and counts.
 func checkBuffers(c *op.Collective, m *schedule.Members) error {
 	spec := &c.Spec
 	switch spec.Kind {
-	case schedule.Barrier:
-		return nil
 	case schedule.Broadcast:
 		spec.Size = len(c.Recv)
 		return nil

@@ -22,8 +22,8 @@ func (b *GetBuilder) Buf(buf []byte) *GetBuilder {
 
 // Call returns when the data is in the buffer.
 func (b *GetBuilder) Call() error {
-	var st Status
-	return b.reach(&b.args, op.Block, nil, &st)
+	_, err := b.callAccess(&b.args)
+	return err
 }
 
 // Post signals c when the data is in the buffer.

@@ -9,11 +9,11 @@ import (
 func (s *scope) send(m *op.Message, verb op.Verb, comp op.Comp, st *Status) error {
 	call := op.Call{Verb: verb, Comp: comp}
 	e, err := s.resolve(&call)
-	if err == nil && (s.given&givenPeer == 0 || uint(m.Peer) >= uint(call.Space.Group.Size) || m.Tag < 0 || m.Layout != nil || m.Active) {
+	if err == nil {
 		err = s.checkSend(m, call.Space.Group.Size)
 	}
 	if err == nil {
-		return public(e.device.core.Send(e.core, &call, m, st))
+		return public(e.Send(&call, m, st))
 	}
 	if m.Active {
 		return s.reject("active message", m.Peer, m.Tag, err, st)
@@ -57,7 +57,7 @@ func (s *scope) recv(m *op.Message, verb op.Verb, comp op.Comp, st *Status) erro
 	if err != nil {
 		return s.reject("recv", m.Peer, m.Tag, err, st)
 	}
-	if err := e.device.core.Recv(e.core, &call, m, st); err != nil {
+	if err := e.Recv(&call, m, st); err != nil {
 		st.Err = public(err)
 		return st.Err
 	}

@@ -45,8 +45,8 @@ func (b *PutBuilder) LocalCompletion() *PutBuilder {
 
 // Call returns when the data is in the target's memory.
 func (b *PutBuilder) Call() error {
-	var st Status
-	return b.reach(&b.args, op.Block, nil, &st)
+	_, err := b.callAccess(&b.args)
+	return err
 }
 
 // Post signals c when Call would have returned. c may be nil; [Endpoint.Drain]

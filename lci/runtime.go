@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/golci/golci/device"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/settings"
 	"github.com/golci/golci/runtime"
@@ -16,6 +17,10 @@ type Runtime struct {
 	settings settings.Settings
 	device   *Device
 	world    *Group
+
+	// The default endpoint and space, at hand.
+	endpoint *device.Endpoint
+	space    *op.Space
 }
 
 var (
@@ -61,6 +66,7 @@ func open(opts []Option) (rt *Runtime, err error) {
 	if rt.device, err = rt.wrapDevice(rt.core.Device()); err != nil {
 		return nil, errors.Join(err, rt.core.Close())
 	}
+	rt.endpoint, rt.space = rt.device.endpoint.core, &rt.world.core.Space
 	return rt, nil
 }
 

@@ -3,6 +3,7 @@ package lci
 import (
 	"context"
 
+	"github.com/golci/golci/device"
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/op"
 )
@@ -38,15 +39,35 @@ const (
 
 var errNoComp = fault.Invalidf("the completion object is nil")
 
-// resolve completes c, and returns the endpoint. It allocates only to fail.
-func (s *scope) resolve(c *op.Call) (*Endpoint, error) {
+// route returns where the operation runs, or nil if its handles are at fault.
+func (s *scope) route() (*device.Endpoint, *op.Space) {
+	if rt := defaultRuntime.Load(); s.given&givenHandles == 0 && rt != nil {
+		return rt.endpoint, rt.space
+	}
+	return s.follow(nil)
+}
+
+// resolve completes c, and returns the endpoint, or what is wrong with the handles.
+func (s *scope) resolve(c *op.Call) (e *device.Endpoint, err error) {
 	c.Context, c.UserData = s.ctx, s.userData
+	e, c.Space = s.follow(&err)
+	return e, err
+}
+
+// follow is route for any handles. If it fails it stores the reason in why,
+// unless that is nil.
+func (s *scope) follow(why *error) (*device.Endpoint, *op.Space) {
+	fail := func(err error) (*device.Endpoint, *op.Space) {
+		if why != nil {
+			*why = err
+		}
+		return nil, nil
+	}
 	if s.given&givenHandles == 0 {
 		if rt := defaultRuntime.Load(); rt != nil {
-			c.Space = &rt.world.core.Space
-			return rt.device.endpoint, nil
+			return rt.endpoint, rt.space
 		}
-		return nil, noDefault()
+		return fail(noDefault())
 	}
 
 	// Each handle implies those above it, and must agree with any that were given.
@@ -54,50 +75,47 @@ func (s *scope) resolve(c *op.Call) (*Endpoint, error) {
 	agree := true
 	if s.given&givenEndpoint != 0 {
 		if e == nil || e.device == nil {
-			return nil, badHandle("Endpoint")
+			return fail(badHandle("Endpoint"))
 		}
 		agree, d = d == nil || d == e.device, e.device
 	}
 	if s.given&givenEngine != 0 {
 		if s.engine == nil || s.engine.group == nil {
-			return nil, badHandle("MatchingEngine")
+			return fail(badHandle("MatchingEngine"))
 		}
 		agree, g = agree && (g == nil || g == s.engine.group), s.engine.group
 	}
 	if s.given&(givenDevice|givenEndpoint) != 0 {
 		if d == nil || d.rt == nil {
-			return nil, badHandle("Device")
+			return fail(badHandle("Device"))
 		}
 		agree, rt = agree && (rt == nil || rt == d.rt), d.rt
 	}
 	if s.given&(givenGroup|givenEngine) != 0 {
 		if g == nil || g.rt == nil {
-			return nil, badHandle("Group")
+			return fail(badHandle("Group"))
 		}
 		agree, rt = agree && (rt == nil || rt == g.rt), g.rt
 	}
 	if rt == nil || rt.core == nil {
-		return nil, badHandle("Runtime")
+		return fail(badHandle("Runtime"))
 	}
 	if !agree {
-		return nil, fault.Invalidf("the handles contradict each other: they belong to different runtimes, devices or groups")
+		return fail(fault.Invalidf("the handles contradict each other: they belong to different runtimes, devices or groups"))
 	}
 
-	switch {
-	case s.engine != nil:
-		c.Space = s.engine.space
-	case g != nil:
-		c.Space = &g.core.Space
-	default:
-		c.Space = &rt.world.core.Space
+	endpoint, space := rt.endpoint, rt.space
+	if s.engine != nil {
+		space = s.engine.space
+	} else if g != nil {
+		space = &g.core.Space
 	}
-	switch {
-	case e != nil:
-		return e, nil
-	case d != nil:
-		return d.endpoint, nil
+	if e != nil {
+		endpoint = e.core
+	} else if d != nil {
+		endpoint = d.endpoint.core
 	}
-	return rt.device.endpoint, nil
+	return endpoint, space
 }
 
 func noDefault() error {

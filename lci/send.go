@@ -46,21 +46,12 @@ func (b *SendBuilder) Copy() *SendBuilder {
 
 // Call returns when the buffer may be reused. A large message waits for its
 // receive.
-func (b *SendBuilder) Call() error {
-	var st Status
-	return b.send(&b.args, op.Block, nil, &st)
-}
+func (b *SendBuilder) Call() error { return b.callSend(&b.args) }
 
 // Post signals c when Call would have returned. c may be nil; [Endpoint.Drain]
 // then reports a failure.
-func (b *SendBuilder) Post(c Comp) error {
-	var st Status
-	return b.send(&b.args, op.Post, coreComp(c), &st)
-}
+func (b *SendBuilder) Post(c Comp) error { return b.postSend(&b.args, c) }
 
 // Try is Post without the backlog. The status says whether the operation is
 // [Done], was [Posted], or needs a [Retry].
-func (b *SendBuilder) Try(c Comp) (st Status, err error) {
-	err = b.send(&b.args, op.Try, coreComp(c), &st)
-	return st, err
-}
+func (b *SendBuilder) Try(c Comp) (Status, error) { return b.trySend(&b.args, c) }

@@ -10,40 +10,44 @@ import "iter"
 // follow until none is held. Each message is thus entered at most once a shape,
 // and a program without wildcards never pays for them.
 type Messages[T any] struct {
-	table          table[message[T]]
-	oldest, newest *message[T]
+	table          table[Message[T]]
+	oldest, newest *Message[T]
 	indexed        [shapes]bool
 	wild           bool // whether any is indexed
 	len            int
 
-	idle    *message[T] // chained through newer
+	idle    *Message[T] // chained through newer
 	idleLen int
 }
 
 // maxIdle bounds the entries kept for reuse, so that a flood leaves little behind.
 const maxIdle = 1 << 15
 
-type message[T any] struct {
-	node         node[message[T]]
-	older, newer *message[T]
-	wild         *[shapes - 1]node[message[T]] // made on first need, and kept with the entry
-	value        T
+// Message is a place among Messages, good until it is removed.
+type Message[T any] struct {
+	node         node[Message[T]]
+	older, newer *Message[T]
+	wild         *[shapes - 1]node[Message[T]] // made on first need, and kept with the entry
+	Value        T
 }
+
+// Key returns the key that the message is held under.
+func (m *Message[T]) Key() Key { return m.node.key }
 
 // Len returns the number of messages held.
 func (ms *Messages[T]) Len() int { return ms.len }
 
-// Hold adds the message v after all the others.
-func (ms *Messages[T]) Hold(k Key, v T) {
+// Hold adds a message after all the others. The caller sets its Value.
+func (ms *Messages[T]) Hold(k Key) *Message[T] {
 	m := ms.idle
 	if m == nil {
-		m = new(message[T])
+		m = new(Message[T])
 		m.node.entry = m
 	} else {
 		ms.idle = m.newer
 		ms.idleLen--
 	}
-	m.node.key, m.value = k, v
+	m.node.key = k
 	m.older, m.newer = ms.newest, nil
 	if ms.newest == nil {
 		ms.oldest = m
@@ -58,12 +62,13 @@ func (ms *Messages[T]) Hold(k Key, v T) {
 			ms.index(m, s)
 		}
 	}
+	return m
 }
 
-// Take removes and returns the oldest message that fits a pattern, with its key.
-func (ms *Messages[T]) Take(pattern Key) (k Key, v T, ok bool) {
+// Find returns the oldest message that fits a pattern, or nil.
+func (ms *Messages[T]) Find(pattern Key) *Message[T] {
 	if ms.len == 0 {
-		return k, v, false
+		return nil
 	}
 	if s := pattern.shape(); s != exact && !ms.indexed[s] {
 		ms.indexed[s], ms.wild = true, true
@@ -71,67 +76,52 @@ func (ms *Messages[T]) Take(pattern Key) (k Key, v T, ok bool) {
 			ms.index(m, s)
 		}
 	}
-	n := ms.table.oldest(pattern)
-	if n == nil {
-		return k, v, false
+	if n := *ms.table.link(pattern, hash(pattern)); n != nil {
+		return n.entry
 	}
-	m := n.entry
-	k, v = m.node.key, m.value
-	ms.remove(m)
-	return k, v, true
+	return nil
 }
 
-// Remove removes the oldest message with key k for which is returns true, and
-// reports whether there was one.
-func (ms *Messages[T]) Remove(k Key, is func(T) bool) bool {
-	first := ms.table.oldest(k)
-	for n := first; n != nil; {
-		if is(n.entry.value) {
-			ms.remove(n.entry)
-			return true
-		}
-		if n = n.next; n == first {
-			break
-		}
-	}
-	return false
-}
-
-// Filter keeps only the messages for which keep, called oldest first, returns true.
-func (ms *Messages[T]) Filter(keep func(Key, T) bool) {
-	for m := ms.oldest; m != nil; {
-		newer := m.newer
-		if !keep(m.node.key, m.value) {
-			ms.remove(m)
-		}
-		m = newer
-	}
-}
-
-// All yields the messages, oldest first.
-func (ms *Messages[T]) All() iter.Seq2[Key, T] {
-	return func(yield func(Key, T) bool) {
-		for m := ms.oldest; m != nil && yield(m.node.key, m.value); {
-			m = m.newer
+// Under yields the messages with key k, oldest first. The caller may remove one
+// and stop.
+func (ms *Messages[T]) Under(k Key) iter.Seq[*Message[T]] {
+	return func(yield func(*Message[T]) bool) {
+		first := ms.table.oldest(k)
+		for n := first; n != nil && yield(n.entry) && n.next != first; {
+			n = n.next
 		}
 	}
 }
 
-func (ms *Messages[T]) index(m *message[T], s shape) {
+// All yields the messages, oldest first. The caller may remove the one it is given.
+func (ms *Messages[T]) All() iter.Seq[*Message[T]] {
+	return func(yield func(*Message[T]) bool) {
+		for m := ms.oldest; m != nil; {
+			newer := m.newer
+			if !yield(m) {
+				return
+			}
+			m = newer
+		}
+	}
+}
+
+func (ms *Messages[T]) index(m *Message[T], s shape) {
 	if m.wild == nil {
-		m.wild = new([shapes - 1]node[message[T]])
+		m.wild = new([shapes - 1]node[Message[T]])
 	}
 	n := &m.wild[s-1]
 	n.key, n.entry = m.node.key.pattern(s), m
 	ms.table.push(n)
 }
 
-func (ms *Messages[T]) remove(m *message[T]) {
-	ms.table.remove(&m.node)
+// Remove takes out a message that is held.
+func (ms *Messages[T]) Remove(m *Message[T]) {
+	ms.table.unlink(ms.table.link(m.node.key, hash(m.node.key)), &m.node)
 	for s := anyRank; ms.wild && s < shapes; s++ {
 		if ms.indexed[s] {
 			ms.table.remove(&m.wild[s-1])
-			m.wild[s-1] = node[message[T]]{}
+			m.wild[s-1] = node[Message[T]]{}
 		}
 	}
 	if m.older == nil {
@@ -151,7 +141,7 @@ func (ms *Messages[T]) remove(m *message[T]) {
 		// Stale links would keep the entries that were not kept from the collector.
 		var zero T
 		m.node.next, m.node.prev, m.node.chain = nil, nil, nil
-		m.value, m.older, m.newer = zero, nil, ms.idle
+		m.Value, m.older, m.newer = zero, nil, ms.idle
 		ms.idle = m
 		ms.idleLen++
 	}

@@ -25,9 +25,10 @@ func hash(k Key) uint64 {
 	return h>>32 + uint64(k.Tag)
 }
 
-// link returns the pointer to k's oldest node, or to the nil that ends its bucket.
-func (t *table[T]) link(k Key) **node[T] {
-	at := &t.buckets[hash(k)&uint64(len(t.buckets)-1)]
+// link returns the pointer to k's oldest node, or to the nil that ends its
+// bucket. It is given the hash so that both are small enough to inline.
+func (t *table[T]) link(k Key, hash uint64) **node[T] {
+	at := &t.buckets[hash&uint64(len(t.buckets)-1)]
 	for *at != nil && (*at).key != k {
 		at = &(*at).chain
 	}
@@ -39,7 +40,7 @@ func (t *table[T]) oldest(k Key) *node[T] {
 	if t.keys == 0 {
 		return nil
 	}
-	return *t.link(k)
+	return *t.link(k, hash(k))
 }
 
 // push queues n under its key.
@@ -47,7 +48,7 @@ func (t *table[T]) push(n *node[T]) {
 	if t.keys >= len(t.buckets) {
 		t.grow()
 	}
-	at := t.link(n.key)
+	at := t.link(n.key, hash(n.key))
 	if first := *at; first != nil {
 		n.next, n.prev = first, first.prev
 		n.prev.next, first.prev = n, n
@@ -59,14 +60,14 @@ func (t *table[T]) push(n *node[T]) {
 }
 
 // remove takes n out of its queue.
-func (t *table[T]) remove(n *node[T]) { t.unlink(t.link(n.key), n) }
+func (t *table[T]) remove(n *node[T]) { t.unlink(t.link(n.key, hash(n.key)), n) }
 
 // pop removes and returns the oldest entry under k, or nil.
 func (t *table[T]) pop(k Key) *T {
 	if t.keys == 0 {
 		return nil
 	}
-	at := t.link(k)
+	at := t.link(k, hash(k))
 	n := *at
 	if n == nil {
 		return nil
@@ -95,7 +96,7 @@ func (t *table[T]) grow() {
 		for n != nil {
 			following := n.chain
 			n.chain = nil
-			*t.link(n.key) = n
+			*t.link(n.key, hash(n.key)) = n
 			n = following
 		}
 	}

@@ -92,10 +92,19 @@ type Link interface {
 
 // Traits are what the layer above picks protocols by.
 type Traits struct {
-	Name     string // "shm", "tcp", "mem" or "self"
-	Eager    int    // the longest message worth one frame; at least wire.MinEager
-	Buffered bool   // whether frames may wait for Flush or Poll
-	Memory   Memory // nil unless the peer is on this host
+	Name     string  // "shm", "tcp", "mem" or "self"
+	Eager    int     // the longest message worth one frame; at least wire.MinEager
+	Buffered bool    // whether frames may wait for Flush or Poll
+	Memory   Memory  // nil unless the peer is on this host
+	Spinner  Spinner // nil unless looking for a frame costs no system call
+}
+
+// Spinner lets a receiver that wants one particular frame skip Poll.
+type Spinner interface {
+	// Take looks up to spins times for the peer's next frame. If that has header
+	// h, and from least to len(buf) bytes, Take consumes it into buf and returns
+	// its length. Otherwise it returns -1. It may be called while armed.
+	Take(h wire.Header, buf []byte, least, spins int) int
 }
 
 // Memory reaches into the address space of a peer on this host.

@@ -10,6 +10,7 @@ import (
 type Group struct {
 	ID uint64 // that of its own Space; the same on every member
 	schedule.Members
+	WorldSize int
 
 	world []int       // by rank in the group; nil if they are the same
 	index map[int]int // the inverse of world
@@ -18,7 +19,7 @@ type Group struct {
 // NewGroup describes the group of those world ranks, or of all if world is nil,
 // to the one among them whose world rank is self. hosts is by world rank.
 func NewGroup(id uint64, world []int, self int, hosts []int) *Group {
-	g := &Group{ID: id, world: world}
+	g := &Group{ID: id, WorldSize: len(hosts), world: world}
 	g.Size = len(hosts)
 	if world != nil {
 		g.Size = len(world)

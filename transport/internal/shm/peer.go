@@ -35,11 +35,11 @@ type peer struct {
 }
 
 func (p *peer) Traits() link.Traits {
-	return link.Traits{Name: "shm", Eager: p.carrier.geometry.eager(), Memory: p}
+	return link.Traits{Name: "shm", Eager: p.carrier.geometry.eager(), Memory: p, Spinner: p}
 }
 
 func (p *peer) Send(h wire.Header, payload []byte) bool {
-	if !p.out.fits(len(payload)) && !p.findRoom(len(payload)) {
+	if n := len(payload); (n > inlineSize || !p.out.hasSlot()) && !p.out.fits(n) && !p.findRoom(n) {
 		return false
 	}
 	p.out.put(h, payload)
@@ -50,6 +50,14 @@ func (p *peer) Send(h wire.Header, payload []byte) bool {
 		p.door.wake()
 	}
 	return true
+}
+
+func (p *peer) Take(h wire.Header, buf []byte, least, spins int) int {
+	if !p.hot { // Poll has to see to it first
+		return -1
+	}
+	p.quiet = 0
+	return p.in.take(h, buf, least, spins)
 }
 
 func (p *peer) SendBulk(h wire.Header, payload []byte) int {

@@ -35,15 +35,11 @@ type writer struct {
 
 // fits reports whether there is known to be room for a payload of n bytes.
 func (w *writer) fits(n int) bool {
-	if int(w.next.slots-w.freed.slots) >= len(w.slots) {
-		return false
-	}
-	if n <= inlineSize {
-		return true
-	}
 	_, used := place(w.offset, n, len(w.data))
-	return int(w.next.data-w.freed.data)+used <= len(w.data)
+	return w.hasSlot() && (n <= inlineSize || int(w.next.data-w.freed.data)+used <= len(w.data))
 }
+
+func (w *writer) hasSlot() bool { return int(w.next.slots-w.freed.slots) < len(w.slots) }
 
 // refresh learns of the space that the reader has returned.
 func (w *writer) refresh() { w.freed = unpack(w.header.freed.Load()) }
@@ -51,19 +47,33 @@ func (w *writer) refresh() { w.freed = unpack(w.header.freed.Load()) }
 // put publishes a frame that fits. It touches the slot last and all at once,
 // because a polling reader keeps taking that cache line away.
 func (w *writer) put(h wire.Header, payload []byte) {
-	s := &w.slots[int(w.next.slots)&(len(w.slots)-1)]
-	n := len(payload)
+	at, mask, n := int(w.next.slots), len(w.slots)-1, len(payload)
+	s := &w.slots[at&mask]
+	w.next.slots++
+	stamp := uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots)
 	if n <= inlineSize {
-		copy(s.inline[:], payload)
+		copyInline(s.inline[:], payload)
 	} else {
 		start, used := place(w.offset, n, len(w.data))
 		copy(w.data[start:], payload)
 		w.offset = start + wholeLines(n)
 		w.next.data += uint32(used)
 	}
-	w.next.slots++
 	s.space, s.tag, s.arg = h.Space, h.Tag, h.Arg
-	s.stamp.Store(uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots))
+	s.stamp.Store(stamp)
+	if at%claimRun == 0 {
+		claim((*[claimRun]slot)(w.slots[(at+claimLead)&mask:]))
+	}
+}
+
+// copyInline is copy, without a call for the commonest lengths.
+func copyInline(dst, src []byte) {
+	if n := len(src); n >= 8 && n <= 16 {
+		*(*[8]byte)(dst) = [8]byte(src)
+		*(*[8]byte)(dst[n-8:]) = [8]byte(src[n-8:])
+	} else if n > 0 {
+		copy(dst, src)
+	}
 }
 
 // reader is the receiving side of a ring.
@@ -102,17 +112,14 @@ func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 		case n <= inlineSize:
 			payload = s.inline[:n:n]
 		case n <= r.longest:
-			start, used := place(r.offset, n, len(r.data))
-			payload = r.data[start : start+n : start+n]
-			r.offset = start + wholeLines(n)
-			r.next.data += uint32(used)
+			payload = r.long(n)
 		default:
 			return true, fmt.Errorf("wrote a frame of %d bytes to a ring whose limit is %d", n, r.longest)
 		}
 		r.next.slots++
 		h := wire.Header{Kind: wire.Kind(stamp >> kindShift), Space: s.space, Tag: s.tag, Arg: s.arg}
 		more := to.Frame(r.rank, h, payload)
-		if r.next.slots-r.freed.slots > r.batch.slots || r.next.data-r.freed.data > r.batch.data {
+		if r.batchIsFull() {
 			r.free()
 		}
 		if !more {
@@ -120,6 +127,43 @@ func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 		}
 	}
 	return true, nil
+}
+
+// take is link.Spinner's Take for a ring that is attached.
+func (r *reader) take(h wire.Header, buf []byte, least, spins int) int {
+	s, number := &r.slots[int(r.next.slots)&(len(r.slots)-1)], r.next.slots+1
+	stamp := s.stamp.Load()
+	for ; uint32(stamp) != number; stamp = s.stamp.Load() {
+		if spins--; spins < 0 {
+			return -1
+		}
+	}
+	n := int(stamp >> lengthShift)
+	switch {
+	case wire.Kind(stamp>>kindShift) != h.Kind || s.space != h.Space || s.tag != h.Tag || s.arg != h.Arg,
+		n < least || n > len(buf) || n > r.longest:
+		return -1
+	case n <= inlineSize:
+		copyInline(buf, s.inline[:n])
+	default:
+		copy(buf, r.long(n))
+	}
+	if r.next.slots = number; r.batchIsFull() {
+		r.free()
+	}
+	return n
+}
+
+// long returns the next payload in the data area, and moves past it.
+func (r *reader) long(n int) []byte {
+	start, used := place(r.offset, n, len(r.data))
+	r.offset = start + wholeLines(n)
+	r.next.data += uint32(used)
+	return r.data[start : start+n : start+n]
+}
+
+func (r *reader) batchIsFull() bool {
+	return r.next.slots-r.freed.slots > r.batch.slots || r.next.data-r.freed.data > r.batch.data
 }
 
 // free returns all that has been read to the writer.

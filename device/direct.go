@@ -1,0 +1,131 @@
+package device
+
+import (
+	"github.com/golci/golci/completion"
+	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/race"
+	"github.com/golci/golci/internal/wire"
+	"github.com/golci/golci/matching"
+)
+
+// The direct paths serve a small operation that can finish at once, with no
+// request and with its arguments in registers. They take a third of the
+// instructions of the general path, to which the caller turns if they decline.
+// Declining has no effect.
+
+// SendNow sends a message, or an active one if remote is not negative, provided
+// that it overtakes nothing and finds both credit and room. Unless it is posted
+// it leaves at once.
+func (e *Endpoint) SendNow(s *op.Space, to, tag int, buf []byte, remote int64, posted bool) bool {
+	h := wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(tag)}
+	if remote >= 0 {
+		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(uint32(remote), e.id))
+	}
+	d := e.device
+	if !d.mu.TryLock() {
+		d.contend()
+	}
+	p := d.peers[s.Group.World(to)]
+	sent := p != nil && e.open(s) && e.outbox.Clear(p.rank) && d.sendWhole(p, h, buf)
+	if sent {
+		e.outbox.Sent(p.rank, p.sent)
+		if d.unflushed {
+			d.dispatchBuffered(!posted)
+		}
+	}
+	d.mu.Unlock()
+	return sent
+}
+
+// RecvNow takes a message with that sender and tag into buf, provided that it
+// fits, and that it is here or comes within a moment. It returns the length, or -1.
+func (e *Endpoint) RecvNow(s *op.Space, from, tag int, buf []byte) int {
+	d := e.device
+	if !d.mu.TryLock() {
+		d.contend()
+	}
+	n := -1
+	if p := d.peers[s.Group.World(from)]; p != nil && e.open(s) {
+		n = d.takeWhole(p, wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(tag)}, buf, 0, true)
+	}
+	if d.unflushed && n >= 0 {
+		d.dispatchBuffered(true)
+	}
+	d.mu.Unlock()
+	return n
+}
+
+// takeWhole receives a message from p that came under header h with at least
+// least bytes, if it is held. Failing that, a patient caller on a device that
+// has nothing else to do watches p's link for it. It returns the length, or -1.
+func (d *Device) takeWhole(p *peer, h wire.Header, buf []byte, least int, patient bool) int {
+	if d.messages.Len() > 0 {
+		if m := d.messages.Find(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}); m != nil {
+			a := &m.Value
+			n := len(a.payload)
+			if a.offer != nil || a.arg != h.Arg || n < least || n > len(buf) {
+				return -1
+			}
+			copy(buf, a.payload)
+			d.consume(p, a.payload)
+			d.messages.Remove(m)
+			return n
+		}
+	}
+	// No posted receive can have a better claim, and no work waits for a pass.
+	if !patient || p.Spinner == nil || p.muted || d.receives.Len()+d.waiters+len(d.busy)+len(d.blocked) > 0 || d.unflushed {
+		return -1
+	}
+	if d.streak++; d.streak > maxStreak {
+		return -1
+	}
+	n := p.Spinner.Take(h, buf, least, d.pace.spins)
+	if n >= 0 {
+		race.Edge()
+		p.received++
+		cost := cost(n)
+		if p.granted.Spend(cost); p.granted.Consume(cost) {
+			d.sendRefund(p)
+		}
+	}
+	return n
+}
+
+// maxStreak is how many messages in a row may be taken without a pass, which
+// the other peers need.
+const maxStreak = 64
+
+// RecvLater posts a receive that will only be counted, provided that no message
+// is held and no peer is gone.
+func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completion.Counter) bool {
+	d := e.device
+	if !d.mu.TryLock() {
+		d.contend()
+	}
+	ok := d.messages.Len()+d.departed == 0 && e.open(s)
+	if ok {
+		r := d.newRequest(recvKind, s.Group.World(from))
+		r.stage, r.space, r.endpoint, r.tag, r.buf, r.size, r.comp, r.counter = posted, s, e, tag, buf, len(buf), c, c
+		d.receives.Post(&r.posted, matching.Key{Space: s.ID, Rank: r.peer, Tag: tag}, r)
+	}
+	d.mu.Unlock()
+	return ok
+}
+
+// ReachNow does a put without a signal, a get or an atomic, provided that the
+// region is the mapped one that was used last and all is in order.
+func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
+	d := e.device
+	if !d.mu.TryLock() {
+		d.contend()
+	}
+	if m := d.lastMapping; m != nil && m.key == a.Region.Key && m.owner == int(a.Region.Owner) && e.open(s) && s.Group.RankOf(m.owner) >= 0 {
+		target, outcome := m.Find(a.Offset, a.Len())
+		if old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected); outcome == wire.Succeeded {
+			m.peer.traffic.OneSided.Note(len(target))
+			done = true
+		}
+	}
+	d.mu.Unlock()
+	return old, done
+}
