@@ -28,6 +28,11 @@ func run(rt *lci.Runtime) error {
 	if err != nil {
 		return err
 	}
+	for rank, square := range all {
+		if square != int64(rank*rank) {
+			return fmt.Errorf("gathered %d from rank %d", square, rank)
+		}
+	}
 	fmt.Printf("rank %d of %d gathered %v\n", rt.Rank(), rt.Size(), all)
 	return nil
 }

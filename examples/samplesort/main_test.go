@@ -1,0 +1,9 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/golci/golci/examples/internal/exampletest"
+)
+
+func TestSort(t *testing.T) { exampletest.Run(t, run, 1, 3) }
