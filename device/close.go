@@ -172,6 +172,7 @@ func (d *Device) dismantle(joinBackground bool) error {
 	}
 	err := d.transport.Close()
 	d.importers.Wait()
+	d.hugePages.Wait()
 
 	d.lock()
 	defer d.mu.Unlock()

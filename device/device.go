@@ -11,6 +11,7 @@ import (
 
 	"github.com/golci/golci/internal/cpus"
 	"github.com/golci/golci/internal/fifo"
+	"github.com/golci/golci/internal/hugepage"
 	"github.com/golci/golci/internal/job"
 	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/pool"
@@ -37,10 +38,11 @@ type Device struct {
 	blocked   []*Endpoint
 	advancing fifo.Queue[*run] // collectives with a step that may start
 
-	receives matching.Receives[*request]
-	messages matching.Messages[arrival]
-	buffers  pool.Pool
-	offers   int // sends that wait for their receiver to fetch them
+	receives  matching.Receives[*request]
+	messages  matching.Messages[arrival]
+	buffers   pool.Pool
+	hugePages hugepage.Tracker
+	offers    int // sends that wait for their receiver to fetch them
 
 	requests
 	waiting

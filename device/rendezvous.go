@@ -50,6 +50,8 @@ func (d *Device) locate(p *peer, r *request) wire.Place {
 	place := d.regions.Locate(r.buf)
 	if !d.settings.SingleCopy {
 		place.Addr = 0
+	} else if place.Key == 0 && d.settings.HugePages {
+		d.hugePages.Note(place.Addr, len(r.buf))
 	}
 	r.exposed = place != wire.Place{}
 	return place

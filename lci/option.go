@@ -23,6 +23,11 @@ func Transport(name string) Option {
 // straight between two processes. LCI_SINGLE_COPY.
 func SingleCopy(allow bool) Option { return func(s *settings.Settings) { s.SingleCopy = allow } }
 
+// HugePages allows, as by default, or forbids asking the kernel to move buffers
+// that are often copied between processes onto huge pages. That nearly halves the
+// cost of such a copy, and makes each 2 MiB around them resident. LCI_HUGE_PAGES.
+func HugePages(allow bool) Option { return func(s *settings.Settings) { s.HugePages = allow } }
+
 // ManualProgress has transfers advance only inside the program's calls, with no
 // goroutine in the background. LCI_MANUAL_PROGRESS.
 func ManualProgress() Option { return func(s *settings.Settings) { s.ManualProgress = true } }

@@ -63,6 +63,7 @@ var variables = []variable{
 		func(text string) (string, bool) { return strings.ToLower(text), true },
 		func(t string) bool { return t == Auto || t == SHM || t == TCP }),
 	define("LCI_SINGLE_COPY", wantBool, func(s *Settings) *bool { return &s.SingleCopy }, parseBool, nil),
+	define("LCI_HUGE_PAGES", wantBool, func(s *Settings) *bool { return &s.HugePages }, parseBool, nil),
 	define("LCI_MANUAL_PROGRESS", wantBool, func(s *Settings) *bool { return &s.ManualProgress }, parseBool, nil),
 	define("LCI_BUDGET", "a size from 0 to 1024TiB, such as 64MiB", func(s *Settings) *int { return &s.Budget },
 		ParseSize, between(0, MaxBudget)),

@@ -15,6 +15,7 @@ import (
 type Settings struct {
 	Transport      string // Auto, SHM or TCP
 	SingleCopy     bool
+	HugePages      bool
 	ManualProgress bool
 	Budget         int
 	RingSize       int // 0 lets the transport choose
@@ -53,6 +54,7 @@ func Defaults() Settings {
 	return Settings{
 		Transport:    Auto,
 		SingleCopy:   true,
+		HugePages:    true,
 		Budget:       64 << 20,
 		Rank:         -1,
 		StartTimeout: time.Minute,
