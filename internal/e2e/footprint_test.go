@@ -1,0 +1,152 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/golci/golci/lci"
+)
+
+// resources is what a process holds.
+type resources struct {
+	Goroutines, Descriptors, Mappings int
+}
+
+func held() resources {
+	return resources{runtime.NumGoroutine(), len(descriptors(os.Getpid())), len(sharedMappings(os.Getpid()))}
+}
+
+func liveHeap() int {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+var cycling = program("cycling", func(rounds int) {
+	round := func() {
+		rt := get(lci.Init())
+		region, remotes := get(rt.Alloc(64*kib)), make([]lci.RemoteRegion, rt.Size())
+		must(lci.AllGather().SendBuf(lci.Bytes([]lci.RemoteRegion{region.Remote()})).RecvBuf(lci.Bytes(remotes)).Call())
+		must(lci.Put().Region(remotes[(rt.Rank()+1)%rt.Size()]).Buf(payload(0, 64*kib)).Call())
+		assertTalks(rt.World())
+		must(errors.Join(region.Close(), rt.Close()))
+	}
+	round() // the links between ranks, and the pollers, last as long as the process
+	before, heap := held(), liveHeap()
+	for range rounds {
+		round()
+	}
+	// Goroutines take a moment to end.
+	var after resources
+	for deadline := time.Now().Add(noticeBound); ; time.Sleep(time.Millisecond) {
+		if after = held(); after.Goroutines <= before.Goroutines && after.Descriptors <= before.Descriptors && after.Mappings == 0 {
+			break
+		}
+		assert(time.Now().Before(deadline), "%+v grew to %+v: %q", before, after, descriptors(os.Getpid()))
+	}
+	report("held", []resources{before, after})
+	report("heap", liveHeap()-heap)
+	hold("counted") // an exit would take descriptors from the others
+})
+
+func TestInitAndCloseLeakNothing(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, env ...string) {
+		const ranks = 3
+		rounds := scaled(30, 1000)
+		j := launch(t, ranks, cycling(rounds), env...)
+		cue(collect[int](j, "counted", ranks)...)
+		growth := slices.Max(collect[int](j.exits(0), "heap", ranks))
+		t.Logf("before and after %d rounds: %+v; the heap grew by %d bytes", rounds, collect[[]resources](j, "held", 1)[0], growth)
+		if growth > mib {
+			t.Error("that is over 1 MiB")
+		}
+	})
+}
+
+// allToAll sends a block of that size to every rank.
+var allToAll = joined("all to all", func(rt *lci.Runtime, size int) {
+	n, me := rt.Size(), rt.Rank()
+	out, in := make([]int, n*size/8), make([]int, n*size/8)
+	for i := range out {
+		out[i] = me*len(out) + i
+	}
+	must(lci.AllToAll().SendBuf(lci.Bytes(out)).RecvBuf(lci.Bytes(in)).Call())
+	block := len(in) / n
+	for i, got := range in {
+		assert(got == i/block*len(in)+me*block+i%block, "word %d is wrong", i)
+	}
+	talked := len(rt.Stats().Peers)
+	assert(talked >= n-1, "rank %d talked to only %d others", me, talked)
+	report("peak", peakMemory())
+})
+
+func TestManyRanks(t *testing.T) {
+	for _, s := range transports {
+		t.Run(s.name, func(t *testing.T) {
+			ranks, began := scaled(20, 128), time.Now()
+			j := launch(t, ranks, allToAll(8*kib), s.env...).exits(0)
+			t.Logf("%d ranks took %v", ranks, time.Since(began))
+			checkMemory(t, slices.Max(collect[float64](j, "peak", ranks)), 32)
+		})
+	}
+}
+
+// blocked reports the share of a core that rank 0 uses while it waits that long.
+var blocked = joined("blocked", func(rt *lci.Runtime, wait time.Duration) {
+	assertTalks(rt.World())
+	if rt.Rank() == 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), wait)
+		defer cancel()
+		began, used := time.Now(), cpuTime()
+		_, err := lci.Recv().From(1).Context(ctx).Call()
+		report("percent", 100*float64(cpuTime()-used)/float64(time.Since(began)))
+		assert(errors.Is(err, context.DeadlineExceeded), "the receive returned %v", err)
+	}
+	must(lci.Barrier().Call())
+})
+
+func blockedCPU(t testing.TB, wait time.Duration, env []string) (percent float64) {
+	return collect[float64](launch(t, 2, blocked(wait), env...).exits(0), "percent", 1)[0]
+}
+
+func TestBlockedRankSleeps(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, env ...string) {
+		if percent := blockedCPU(t, 200*time.Millisecond, env); percent > 10 {
+			t.Errorf("a rank that waits used %.1f%% of a core", percent)
+		}
+	})
+}
+
+// BenchmarkBlockedRecv reports the CPU that a rank uses in a wait of one second.
+func BenchmarkBlockedRecv(b *testing.B) {
+	for _, s := range transports {
+		b.Run(s.name, func(b *testing.B) {
+			var sum float64
+			for b.Loop() {
+				sum += blockedCPU(b, time.Second, s.env)
+			}
+			b.ReportMetric(sum/float64(b.N), "%core")
+		})
+	}
+}
+
+// BenchmarkTwoRankJob times a job with one exchange, from the start of lcirun to
+// its exit, and reports the most memory that a rank had resident.
+func BenchmarkTwoRankJob(b *testing.B) {
+	for _, s := range transports {
+		b.Run(s.name, func(b *testing.B) {
+			var peak float64
+			for b.Loop() {
+				peak = max(peak, slices.Max(collect[float64](launch(b, 2, allToAll(8), s.env...).exits(0), "peak", 2)))
+			}
+			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/job")
+			b.ReportMetric(peak, "MiB/rank")
+		})
+	}
+}
