@@ -1,72 +1,89 @@
 // Package bench is the body of lcibench, golci's benchmark suite.
+// docs/lcibench.md describes the command.
 package bench
 
 import (
-	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
-	"math"
 	"os"
-	"runtime/pprof"
-	"slices"
 
-	"github.com/golci/golci/bench/internal/report"
+	"github.com/spf13/cobra"
+
 	"github.com/golci/golci/bench/internal/workload"
-	"github.com/golci/golci/internal/settings"
-	"github.com/golci/golci/lci"
+	"github.com/golci/golci/internal/version"
 )
 
-// Main runs lcibench with those arguments, and returns its exit code.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// exitCode is a failure that has already been reported.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+// usageError is a mistake in the command line that only running could find.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs lcibench with the arguments that follow the program's name, and
+// returns its exit code. The program must do nothing else, since some commands
+// start it again as the ranks of a job.
 func Main(args []string) int {
-	if err := run(args); err != nil {
-		fmt.Fprintln(os.Stderr, "lcibench:", err)
-		return 1
+	root := rootCommand(args)
+	understood := false // errors before this is set are the command line's
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	root.SetArgs(append([]string{}, args...))
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
 	}
-	return 0
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "lcibench:", err)
+	if _, usage := errors.AsType[usageError](err); understood && !usage {
+		return exitFailure
+	}
+	fmt.Fprintf(os.Stderr, "Run \"%s --help\" for the choices and examples.\n", cmd.CommandPath())
+	return exitUsage
 }
 
-func run(args []string) (err error) {
-	i := slices.IndexFunc(workload.All, func(w *workload.Workload) bool { return len(args) > 0 && w.Name == args[0] })
-	if i < 0 {
-		return errors.New("usage: lcibench WORKLOAD [--size N] [--workers N] [--json]")
+func rootCommand(args []string) *cobra.Command {
+	cobra.EnableCommandSorting, cobra.EnableCaseInsensitive = false, true
+	root := &cobra.Command{
+		Use: "lcibench",
+		Long: `Lcibench measures golci, alone and beside Open MPI.
+
+Run a workload under any launcher, or let -n start the ranks on this host. Each
+figure is the median of 9 batches of at least 40 ms.`,
+		Example: `  lcibench latency -n 2 --bind
+  lcibench stream -n 2 --bind --size 1:4MiB
+  lcirun -n 8 lcibench allreduce --size 1MiB --algorithm ring --verify
+  LCI_TRANSPORT=tcp lcibench concurrent -n 2 --workers 64 --format csv
+  lcibench compare --only 'shm latency'`,
+		Version:           version.String(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	config := workload.Config{Devices: 1}
-	flags := flag.NewFlagSet("lcibench", flag.ExitOnError)
-	size := flags.String("size", "8", "bytes in a message")
-	profile := flags.String("cpuprofile", "", "write a CPU profile to FILE.RANK")
-	asJSON := flags.Bool("json", false, "print JSON")
-	flags.IntVar(&config.Workers, "workers", 1, "goroutines a rank")
-	flags.BoolVar(&config.Verify, "verify", false, "check payloads")
-	flags.DurationVar(&config.Batch, "batch", workload.DefaultBatch, "the least time of a batch")
-	_ = flags.Parse(args[1:])
-	var ok bool
-	if config.Size, ok = settings.ParseSize(*size); !ok {
-		return fmt.Errorf("bad size %q", *size)
-	}
-	rt, err := lci.Init()
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, rt.Close()) }()
-	if *profile != "" {
-		file, err := os.Create(fmt.Sprint(*profile, ".", rt.Rank()))
-		if err != nil {
-			return err
+	root.SetVersionTemplate("lcibench {{.Version}}\n")
+	add := func(group string, cmd *cobra.Command) {
+		if !root.ContainsGroup(group) {
+			root.AddGroup(&cobra.Group{ID: group, Title: group + ":"})
 		}
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
+		cmd.GroupID = group
+		root.AddCommand(cmd)
 	}
-	r, err := workload.All[i].Measure(rt, config)
-	if err != nil || rt.Rank() != 0 {
-		return err
+	for _, w := range workload.All {
+		add(string(w.Family), workloadCommand(w, args))
 	}
-	if *asJSON {
-		r.NsPerOp = math.Round(r.NsPerOp*10) / 10
-		return json.NewEncoder(os.Stdout).Encode(r.Line)
+	const tools = "Other commands"
+	for _, cmd := range []*cobra.Command{compareCommand(), launchCommand()} {
+		add(tools, cmd)
 	}
-	fmt.Println(r.Workload, report.Bytes(r.Size), report.Time(r.NsPerOp))
-	return nil
+	root.SetHelpCommandGroupID(tools)
+	return root
 }

@@ -27,12 +27,16 @@ func (l Line) OpsPerSecond() float64 { return 1e9 / l.NsPerOp }
 // Result is one workload's figures at one size. Those that it lacks are zero.
 type Result struct {
 	Line
+	Ops       int      `json:"ops_per_batch"`
 	P50       float64  `json:"p50_ns,omitempty"`
 	P99       float64  `json:"p99_ns,omitempty"`
 	Overlap   *float64 `json:"overlap_percent,omitempty"`
 	Devices   int      `json:"devices,omitempty"`
 	Algorithm string   `json:"algorithm,omitempty"`
 	Verified  bool     `json:"verified,omitempty"`
+
+	Machine  Machine  `json:"machine"`
+	Settings []string `json:"settings,omitempty"` // each as LCI_NAME=value
 }
 
 // Bytes writes a size as people do: "8 B", "64 KiB", "1.5 MiB".

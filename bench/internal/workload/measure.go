@@ -47,12 +47,9 @@ type trial struct {
 	corrupt     atomic.Pointer[error]
 }
 
-// Measure runs w on every rank of rt. Rank 0's result is the one to report.
-// After an error the caller closes rt, which ends its peers' waits.
+// Measure runs w on every rank of a job that passes CheckRanks, and rank 0's result
+// counts. After an error the caller closes rt, which ends its peers' waits.
 func (w *Workload) Measure(rt *lci.Runtime, config Config) (result report.Result, err error) {
-	if err := w.checkRanks(rt.Size()); err != nil {
-		return result, err
-	}
 	if !w.Sized {
 		config.Size = 0
 	}
@@ -70,6 +67,8 @@ func (t *trial) measure(w *Workload) (report.Result, error) {
 	r := report.Result{
 		Line:     report.Line{Workload: w.Name, Size: t.Size, Ranks: t.ranks, Workers: t.Workers},
 		Verified: t.Verify,
+		Machine:  report.ThisMachine(),
+		Settings: t.rt.Settings(),
 	}
 	if w.Concurrent {
 		r.Devices = t.Devices
@@ -89,7 +88,7 @@ func (t *trial) measure(w *Workload) (report.Result, error) {
 	if err != nil {
 		return r, err
 	}
-	r.NsPerOp = perRound / float64(p.ops)
+	r.NsPerOp, r.Ops = perRound/float64(p.ops), n*p.ops
 	if p.annotate != nil {
 		p.annotate(&r)
 	}

@@ -6,7 +6,6 @@
 package workload
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -64,15 +63,13 @@ type Config struct {
 // DefaultBatch is the batch time of the reference method.
 const DefaultBatch = 40 * time.Millisecond
 
-// ErrRanks says that the job has the wrong number of ranks for a workload.
-var ErrRanks = errors.New("wrong number of ranks")
-
-func (w *Workload) checkRanks(n int) error {
+// CheckRanks says why a job of n ranks cannot run w, if it cannot.
+func (w *Workload) CheckRanks(n int) error {
 	switch {
 	case w.ranks == twoRanks && n != 2:
-		return fmt.Errorf("%w: %s takes 2, and this job has %d", ErrRanks, w.Name, n)
+		return fmt.Errorf("%s takes 2 ranks, not %d", w.Name, n)
 	case w.ranks == evenRanks && n%2 != 0:
-		return fmt.Errorf("%w: %s takes an even number, and this job has %d", ErrRanks, w.Name, n)
+		return fmt.Errorf("%s takes an even number of ranks, not %d", w.Name, n)
 	}
 	return nil
 }

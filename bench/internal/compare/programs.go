@@ -1,0 +1,117 @@
+package compare
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/golci/golci/bench/internal/child"
+)
+
+// bound reports whether each thread can have a CPU. Both programs then pin their ranks.
+func (l Launch) bound() bool { return l.Ranks*l.Workers <= runtime.NumCPU() }
+
+func (l Launch) sizeList() string {
+	texts := make([]string, len(l.Sizes))
+	for i, size := range l.Sizes {
+		texts[i] = strconv.Itoa(size)
+	}
+	return strings.Join(texts, ",")
+}
+
+// Ours returns the program that runs a workload of the lcibench at that path.
+func Ours(lcibench string) Program {
+	return Program{Name: "golci", Command: func(ctx context.Context, l Launch) *exec.Cmd {
+		args := []string{l.Workload, "--json", "--size", l.sizeList(), "--workers", strconv.Itoa(l.Workers), "--batch", l.Batch.String()}
+		if l.Workload == "stream" {
+			args = append(args, "--window-limit", strconv.Itoa(sweepWindow))
+		}
+		cmd := child.Launch(ctx, lcibench, l.Ranks, l.bound(), args...)
+		cmd.Env = append(os.Environ(), "LCI_TRANSPORT="+l.Transport)
+		return cmd
+	}}
+}
+
+const ucx = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "
+
+// engines are Open MPI's two, with their options for each transport.
+var engines = []struct {
+	name    string
+	options map[string]string
+}{
+	{"ob1", map[string]string{
+		shm: "--mca pml ob1 --mca btl self,sm",
+		tcp: "--mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo"}},
+	{"ucx", map[string]string{
+		shm: ucx + "-x UCX_TLS=sm,self",
+		tcp: ucx + "-x UCX_TLS=tcp,self -x UCX_NET_DEVICES=lo"}},
+}
+
+// OpenMPI is an installation of the peer.
+type OpenMPI struct {
+	Version       string // such as "Open MPI 5.0.11"
+	mpicc, mpirun string
+}
+
+const remedy = `Install Open MPI 5 with UCX, and put its bin on PATH or name it with --mpi:
+  micromamba create -y -p DIR -c conda-forge openmpi ucx
+  lcibench compare --mpi DIR`
+
+var versionLine = regexp.MustCompile(`\(Open MPI\) (\S+)`)
+
+// FindOpenMPI looks in prefix's bin, or on PATH if prefix is empty.
+func FindOpenMPI(ctx context.Context, prefix string) (*OpenMPI, error) {
+	find := func(name string) (string, error) {
+		if prefix != "" {
+			name = filepath.Join(prefix, "bin", name)
+		}
+		return exec.LookPath(name)
+	}
+	mpirun, runErr := find("mpirun")
+	mpicc, ccErr := find("mpicc")
+	if err := cmp.Or(runErr, ccErr); err != nil {
+		return nil, fmt.Errorf("cannot find Open MPI: %w\n%s", err, remedy)
+	}
+	said, err := exec.CommandContext(ctx, mpirun, "--version").CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("%s --version: %w: %s\n%s", mpirun, err, gist(string(said)), remedy)
+	}
+	version := versionLine.FindSubmatch(said)
+	if version == nil {
+		return nil, fmt.Errorf("%s is not Open MPI's\n%s", mpirun, remedy)
+	}
+	return &OpenMPI{Version: "Open MPI " + string(version[1]), mpicc: mpicc, mpirun: mpirun}, nil
+}
+
+// Build compiles the twin's source into dir, and returns it under each engine.
+func (m *OpenMPI) Build(ctx context.Context, source []byte, dir string) ([]Program, error) {
+	twin := filepath.Join(dir, "mpibench")
+	// The wrapper's own choice is the compiler that built Open MPI, often absent.
+	compiler := cmp.Or(os.Getenv("OMPI_CC"), os.Getenv("CC"), "cc")
+	build := exec.CommandContext(ctx, m.mpicc, "-O2", "-pthread", "-o", twin, "-x", "c", "-")
+	build.Env, build.Stdin = append(os.Environ(), "OMPI_CC="+compiler), bytes.NewReader(source)
+	if said, err := build.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("building the MPI twin with %s: %w\n%sInstall a C compiler, or name one in CC", compiler, err, said)
+	}
+	var programs []Program
+	for _, engine := range engines {
+		programs = append(programs, Program{Name: engine.name, Command: func(ctx context.Context, l Launch) *exec.Cmd {
+			placement := "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
+			if l.bound() {
+				placement = "--bind-to core"
+			}
+			options := fmt.Sprintf("--allow-run-as-root -n %d %s %s", l.Ranks, placement, engine.options[l.Transport])
+			return child.Command(ctx, m.mpirun, append(strings.Fields(options), twin,
+				l.Workload, l.sizeList(), strconv.Itoa(l.Workers), fmt.Sprint(l.Batch.Seconds()), strconv.Itoa(sweepWindow))...)
+		}})
+	}
+	return programs, nil
+}
