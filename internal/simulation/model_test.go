@@ -34,6 +34,8 @@ func (w *world) excused(o *operation) bool {
 	switch {
 	case o.kind == graph:
 		return true // it is held to its nodes
+	case isLost && o.kind == collect && slices.ContainsFunc(o.space.members, func(id int) bool { return w.ranks[id].died != 0 }):
+		return true // a rank that pretends to die takes the others for dead, and may get to say so
 	case isLost:
 		concerned := lost.Rank == o.peer || o.kind == drain || (o.kind == collect || o.peer == lci.AnyRank) && o.space.rankOf(lost.Rank) >= 0
 		return o.rank.died != 0 || concerned && w.ranks[lost.Rank].left != 0

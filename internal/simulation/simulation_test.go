@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"flag"
+	"fmt"
 	"runtime/debug"
 	"testing"
 	"time"
@@ -27,8 +28,14 @@ func TestSimulation(t *testing.T) {
 	began, ran, operations := time.Now(), uint64(0), 0
 	for ; ran < count || count == 0 && (ran < sliceSeeds || time.Since(began) < sliceTime); ran++ {
 		w := newWorld(first + ran)
-		if failure := w.run(); failure != "" {
-			t.Fatalf("seed %d: %s\n%s\nrerun with: go test ./internal/simulation -seed %[1]d -count 100", w.seed, failure, w.history())
+		stuck := time.AfterFunc(3*patience/2, func() {
+			debug.SetTraceback("all")
+			panic(report(w, "the driver is stuck in a call"))
+		})
+		failure := w.run()
+		stuck.Stop()
+		if failure != "" {
+			t.Fatal(report(w, failure), "\n", w.history())
 		}
 		if *onlySeed != 0 {
 			t.Log(w.history())
@@ -36,4 +43,8 @@ func TestSimulation(t *testing.T) {
 		operations += len(w.operations)
 	}
 	t.Logf("%d seeds and %d operations in %v", ran, operations, time.Since(began).Round(time.Millisecond))
+}
+
+func report(w *world, failure string) string {
+	return fmt.Sprintf("seed %d: %s\nrerun with: go test ./internal/simulation -run Simulation -seed %[1]d -count 100", w.seed, failure)
 }
