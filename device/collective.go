@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/golci/golci/internal/kernel"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
 	"github.com/golci/golci/internal/schedule"
@@ -36,6 +37,7 @@ type run struct {
 	spec      schedule.Spec
 	schedule  schedule.Schedule
 	caughtUp  []bool // by step: no send follows before the next wait
+	results   int    // the step from which a reduction only hands out its result
 	signature signature
 	header    wire.Header // of its whole messages
 }
@@ -119,6 +121,11 @@ func (r *run) plan(args *op.Collective) {
 
 	steps := r.schedule.Steps
 	r.open, r.caughtUp = slices.Grow(r.open[:0], len(steps))[:len(steps)], slices.Grow(r.caughtUp[:0], len(steps))[:len(steps)]
+	if r.results = len(steps); r.spec.Elem > 0 {
+		for r.results > 0 && steps[r.results-1].Action != schedule.Reduce {
+			r.results--
+		}
+	}
 	for i, caughtUp := len(steps)-1, true; i >= 0; i-- {
 		switch steps[i].Action {
 		case schedule.Send:
@@ -149,7 +156,7 @@ steps:
 				d.recvStep(r, p, buf)
 			}
 		case schedule.Copy:
-			copy(r.bytes(s.Dst, s.Len), r.bytes(s.A, s.Len))
+			kernel.Copy(r.bytes(s.Dst, s.Len), r.bytes(s.A, s.Len))
 		case schedule.Reduce:
 			d.reduceStep(r, s)
 		case schedule.Wait:

@@ -29,8 +29,8 @@ func (e *Endpoint) SendNow(s *op.Space, to, tag int, buf []byte, remote int64, p
 	sent := p != nil && e.open(s) && e.outbox.Clear(p.rank) && d.sendWhole(p, h, buf)
 	if sent {
 		e.outbox.Sent(p.rank, p.sent)
-		if d.unflushed {
-			d.dispatchBuffered(!posted)
+		if d.unflushed && !posted && d.waiters == 0 {
+			d.flush()
 		}
 	}
 	d.mu.Unlock()
@@ -48,8 +48,8 @@ func (e *Endpoint) RecvNow(s *op.Space, from, tag int, buf []byte) int {
 	if p := d.peers[s.Group.World(from)]; p != nil && e.open(s) {
 		n = d.takeWhole(p, wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(tag)}, buf, 0, true)
 	}
-	if d.unflushed && n >= 0 {
-		d.dispatchBuffered(true)
+	if d.unflushed && n >= 0 && d.waiters == 0 {
+		d.flush()
 	}
 	d.mu.Unlock()
 	return n

@@ -18,7 +18,12 @@ type pace struct {
 	burst        int           // idle passes in a row
 	yieldAfter   time.Duration // idle time before it offers its CPU to other threads
 	sleepAfter   time.Duration // and before it sleeps
-	shyUntil     time.Duration // see yielded
+	threadEvery  uint          // yields of the CPU for each of the thread
+
+	// See yielded.
+	yields             uint
+	suspicion          int
+	lastBulk, shyUntil time.Duration
 }
 
 const (
@@ -41,9 +46,15 @@ const (
 	// long enough for a peer's next request.
 	backgroundSpinTime = 50 * time.Microsecond
 
-	// A yield that takes this long went to a thread that does not yield back.
-	slowYield = time.Millisecond
-	shyTime   = 20 * time.Millisecond
+	// A yield that takes slowYield, with no large message within bulkTime, adds
+	// slowWeight to the suspicion of a hog, and any other takes one off.
+	slowYield  = time.Millisecond
+	slowWeight = 4
+	shyFrom    = 20
+	bulkTime   = 100 * time.Millisecond
+	shyTime    = 50 * time.Millisecond
+	// yieldCost is about what a yield costs its caller. The rest is others' time.
+	yieldCost = 2 * time.Microsecond
 )
 
 // choosePace looks at the CPUs that this host's ranks have between them.
@@ -61,12 +72,15 @@ func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace 
 		ranks, count = len(cards), min(count, runtime.GOMAXPROCS(0))
 	}
 
-	p := pace{sharesThread: true, spins: linkSpins, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
+	p := pace{sharesThread: true, threadEvery: 1, lastBulk: -bulkTime, spins: linkSpins, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
 	if len(cards[neighbours[0]].Far) > 0 {
 		p.burst = socketBurst
 	}
 	if quota := cpus.Quota(); float64(ranks) > min(quota, float64(count)) {
 		p.crowded, p.spins, p.burst, p.yieldAfter = true, 0, 1, 0
+		if s.Job == nil {
+			p.threadEvery = 16 // the peers are other processes
+		}
 		if quota < float64(count) {
 			p.sleepAfter = quotaSpinTime
 		}
@@ -90,9 +104,13 @@ func (p *pace) patience(now time.Duration) time.Duration {
 }
 
 // yielded learns from how long a yield took. Beside a thread that hogs the CPU,
-// each yield costs a whole time slice, while a sleeper is woken at once.
+// each yield costs a whole time slice, while a sleeper is woken at once. Peers
+// that are copying large messages are slow to yield back too, but are no hogs.
 func (p *pace) yielded(from, to time.Duration) {
-	if to-from > slowYield {
+	p.yields++
+	if to-from < slowYield || to-p.lastBulk < bulkTime {
+		p.suspicion = max(p.suspicion-1, 0)
+	} else if p.suspicion = min(p.suspicion+slowWeight, shyFrom); p.suspicion == shyFrom {
 		p.shyUntil = to + shyTime
 	}
 }

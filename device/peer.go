@@ -76,8 +76,14 @@ func (d *Device) emit(p *peer, h wire.Header, payload []byte) bool {
 func (d *Device) emitted(p *peer) {
 	p.sent++
 	if p.Buffered {
-		d.unflushed = true
+		d.buffered()
 	}
+}
+
+// buffered notes that a link has bytes for the next flush. A sleeper would not make one.
+func (d *Device) buffered() {
+	d.unflushed = true
+	d.rouse()
 }
 
 // control sends a frame now or later, unless the conversation is over.

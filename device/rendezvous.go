@@ -38,6 +38,7 @@ func (d *Device) offer(p *peer, r *request, h wire.Header) bool {
 	}
 	d.started(p, r, offered)
 	d.offers++
+	d.pace.lastBulk = r.since
 	return true
 }
 
@@ -72,6 +73,7 @@ func (d *Device) onOffer(p *peer, h wire.Header, payload []byte) bool {
 
 // fetch gets the payload of an offer that r has been fitted to.
 func (d *Device) fetch(p *peer, r *request, offer *wire.OfferBody) {
+	d.pace.lastBulk = d.now()
 	switch {
 	case r.want == 0 || p.rank == d.rank && d.copyOwn(r, offer.ID):
 		d.answer(p, offer.ID, wire.Succeeded, 0)
@@ -121,8 +123,12 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 		d.ask(p, r, t.theirs, 0, t.end, true, to)
 		t.end = 0
 	case t.end < splitFrom, to == wire.Place{}, t.place.Key != 0 && to.Key == 0:
-	case d.offers > 0 || d.pace.crowded:
-		// In an exchange the sender has its own fetching to do, and in a crowd no CPU.
+	case d.pace.crowded: // the sender may have no CPU
+	case r.run != nil && r.step >= r.run.results:
+		// The sender has just computed it, so it is in that CPU's cache.
+		d.ask(p, r, t.theirs, 0, t.end, true, to)
+		t.end = 0
+	case d.offers > 0: // in an exchange, the sender has its own fetching to do
 	default:
 		half := t.end / 2 &^ 63
 		d.ask(p, r, t.theirs, half, t.end, false, to)

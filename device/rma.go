@@ -2,6 +2,7 @@ package device
 
 import (
 	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/kernel"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/region"
@@ -64,9 +65,9 @@ func touch(kind op.AccessKind, target []byte, found wire.Outcome, buf []byte, op
 	switch {
 	case found != wire.Succeeded:
 	case kind == op.Put:
-		copy(target, buf)
+		kernel.Copy(target, buf)
 	case kind == op.Get:
-		copy(buf, target)
+		kernel.Copy(buf, target)
 	default:
 		old, found = region.Apply(kind, target, operand, expected)
 	}

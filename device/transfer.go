@@ -2,6 +2,7 @@ package device
 
 import (
 	"github.com/golci/golci/internal/fifo"
+	"github.com/golci/golci/internal/kernel"
 	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/wire"
 )
@@ -127,7 +128,7 @@ func (d *Device) stepPush(p *peer, r *request, t *transfer, limit int) bool {
 // read copies from a peer's buffer, by the cheapest means that works.
 func (d *Device) read(p *peer, dst []byte, from wire.Place, at int) bool {
 	if src := d.reach(p, from, at, len(dst)); src != nil {
-		copy(dst, src)
+		kernel.Copy(dst, src)
 		p.traffic.MappedBytes += uint64(len(dst))
 		return !p.Memory.Revoked()
 	}
@@ -141,7 +142,7 @@ func (d *Device) read(p *peer, dst []byte, from wire.Place, at int) bool {
 // write is the mirror of read.
 func (d *Device) write(p *peer, src []byte, to wire.Place, at int) bool {
 	if dst := d.reach(p, to, at, len(src)); dst != nil && !p.Memory.Revoked() {
-		copy(dst, src)
+		kernel.Copy(dst, src)
 		p.traffic.MappedBytes += uint64(len(src))
 		return true
 	}
@@ -183,7 +184,7 @@ func (d *Device) emitBulk(p *peer, kind wire.Kind, t *transfer, chunk []byte) bo
 	t.at += n
 	p.traffic.StreamedBytes += uint64(n)
 	if p.Buffered {
-		d.unflushed = true
+		d.buffered()
 	}
 	return t.at == t.end
 }

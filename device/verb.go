@@ -149,17 +149,8 @@ func (d *Device) abandon(r *request, cause error, st *op.Status) error {
 // release unlocks the device on the way out to the program. Buffered frames go
 // at once if urgent, unless a waiter is about to send them with others.
 func (d *Device) release(urgent bool) {
-	if d.unflushed {
-		d.dispatchBuffered(urgent)
-	}
-	d.mu.Unlock()
-}
-
-func (d *Device) dispatchBuffered(urgent bool) {
-	if urgent && d.waiters == 0 {
+	if d.unflushed && urgent && d.waiters == 0 {
 		d.flush()
 	}
-	if d.unflushed {
-		d.rouse()
-	}
+	d.mu.Unlock()
 }

@@ -119,7 +119,7 @@ func (d *Device) handOver() {
 // poll makes passes until w fires, handlers are due, done is closed or the
 // device is. It spins, then yields, then sleeps.
 func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
-	idleSince := time.Duration(-1)
+	idleSince, streak := time.Duration(-1), 0
 	for {
 		// Spinning with the lock held saves taking it when the message comes.
 		worked := false
@@ -143,12 +143,18 @@ func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
 			return
 		}
 
+		if worked && pace.crowded && len(d.followers) == 0 && d.contenders.Load() == 0 {
+			if streak++; streak%16 != 0 {
+				idleSince = -1
+				continue
+			}
+		}
 		now := clock()
 		if worked || idleSince < 0 {
 			idleSince = now
 		}
 		if idle := now - idleSince; idle < pace.patience(now) || worked {
-			d.yield(pace, now, !worked && idle >= pace.yieldAfter)
+			idleSince += d.yield(pace, now, !worked && idle >= pace.yieldAfter)
 		} else {
 			d.sleep(w, done)
 			idleSince = -1
@@ -160,21 +166,22 @@ func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
 }
 
 // yield lets other goroutines have the lock and the thread, and, if asked to,
-// other threads the CPU.
-func (d *Device) yield(pace *pace, now time.Duration, cpu bool) {
-	share := pace.sharesThread || d.contenders.Load() != 0
+// other threads the CPU. It returns how long those had it.
+func (d *Device) yield(pace *pace, now time.Duration, cpu bool) (others time.Duration) {
+	share := pace.sharesThread && (!cpu || pace.yields%pace.threadEvery == 0) || len(d.followers) > 0 || d.contenders.Load() != 0
 	d.mu.Unlock()
 	if share {
 		runtime.Gosched()
 	}
 	if !cpu {
 		d.lock()
-		return
+		return 0
 	}
 	cpus.Yield()
 	back := clock()
 	d.lock()
 	pace.yielded(now, back)
+	return max(back-now-yieldCost, 0)
 }
 
 // sleep parks w until there may be work.

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -164,7 +165,8 @@ func (s *startup) acceptInvitation(ctx context.Context, client *pmi.Client) erro
 	// On any failure here, rank 0 offers a TCP port.
 	if conn, err := net.Dial("unix", socketName(s.token, "root")); err == nil {
 		if err := s.enterOver(ctx, conn); err != nil {
-			return fmt.Errorf("meeting rank 0 on this host: %w", err)
+			// If rank 0 has given up, the barrier says for whose sake.
+			return cmp.Or(client.Barrier(), fmt.Errorf("meeting rank 0 on this host: %w", err))
 		}
 	}
 	for range 2 { // rank 0 puts its address, if it must, between these

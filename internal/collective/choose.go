@@ -58,7 +58,7 @@ func choose(m *schedule.Members, spec *schedule.Spec, bytes int) schedule.Algori
 		}
 		return schedule.Tree
 	case schedule.AllReduce:
-		return chooseAllReduce(m.Size, bytes, few, spec.Ordered)
+		return chooseAllReduce(m.Size, bytes, spec.Ordered)
 	case schedule.ReduceScatter:
 		return chooseReduceScatter(m.Size, bytes, few, spec.Ordered)
 	case schedule.Scan, schedule.ExScan:
@@ -115,11 +115,11 @@ func chooseAllToAll(ranks, block int, uneven bool) schedule.Algorithm {
 	return schedule.Ring
 }
 
-func chooseAllReduce(ranks, bytes int, few, ordered bool) schedule.Algorithm {
+func chooseAllReduce(ranks, bytes int, ordered bool) schedule.Algorithm {
 	switch {
 	case bytes < splitReduceBytes:
 		return schedule.Doubling
-	case few:
+	case ranks == 2:
 		return schedule.Direct
 	case !powerOfTwo(ranks) && !ordered && bytes >= ranks*pieceBytes:
 		return schedule.Ring // Halving would first send whole buffers to reach a power of two

@@ -24,7 +24,7 @@ const (
 	// A ring with largeData bytes or more takes messages of up to largeEager
 	// bytes in one frame.
 	largeData  = 256 << 10
-	largeEager = 32 << 10
+	largeEager = 8 << 10
 
 	// bulkChunk is short enough for the reader to copy one piece out while the
 	// writer copies the next in.
