@@ -32,7 +32,7 @@ type checker struct {
 func newChecker(t *testing.T) *checker {
 	c := &checker{files: token.NewFileSet()}
 	exports := map[string]string{}
-	list := output(t, "go", append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, importable...)...)
+	list := output(t, "go", append([]string{"list", "-export", "-buildvcs=false", "-f", "{{.ImportPath}} {{.Export}}"}, importable...)...)
 	for line := range strings.Lines(list) {
 		name, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if file != "" && !strings.Contains(name, "/internal/") {

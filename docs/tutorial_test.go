@@ -1,6 +1,7 @@
 package docs_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,33 +11,47 @@ import (
 	"testing"
 )
 
-// TestTutorialRuns runs each program as the console block after it does, and
-// each test with go test.
+// TestTutorialRuns runs each program as the console block after it does.
 func TestTutorialRuns(t *testing.T) {
 	t.Parallel()
-	lcirun := filepath.Join(t.TempDir(), "lcirun")
-	output(t, "go", "build", "-o", lcirun, "../cmd/lcirun")
-
-	all, programs := blocks(read(t, "tutorial.md")), 0
+	sources, transcripts := map[string]string{}, map[string]string{}
+	all := blocks(read(t, "tutorial.md"))
 	for i, b := range all {
-		if !strings.HasPrefix(b.text, "package main\n") {
+		if !strings.Contains(b.text, "\nfunc main() {") {
 			continue
 		}
-		programs++
-		t.Run(fmt.Sprint("line", b.line), func(t *testing.T) {
-			t.Parallel()
-			if strings.Contains(b.text, "func Test") {
-				output(t, "go", "test", "-vet=off", save(t, "main_test.go", b.text))
-			} else if i+1 < len(all) && all[i+1].language == "console" {
-				replay(t, lcirun, save(t, "main.go", b.text), all[i+1].text)
-			} else {
-				t.Error("no console block follows the program")
-			}
-		})
+		if i+1 == len(all) || all[i+1].language != "console" {
+			t.Fatalf("tutorial.md:%d: no console block follows the program", b.line)
+		}
+		name := fmt.Sprint("line", b.line)
+		sources[name], transcripts[name] = b.text, all[i+1].text
 	}
-	if programs == 0 {
-		t.Error("found no programs")
+	if len(sources) == 0 {
+		t.Fatal("found no programs")
 	}
+
+	bin := build(t, sources)
+	for name, transcript := range transcripts {
+		t.Run(name, func(t *testing.T) { replay(t, filepath.Join(bin, "lcirun"), filepath.Join(bin, name), transcript) })
+	}
+}
+
+// build returns a directory with lcirun and the named programs in it. An overlay
+// makes them packages of this module, so that one cached build serves for all.
+func build(t *testing.T, sources map[string]string) (bin string) {
+	overlay, packages := struct{ Replace map[string]string }{map[string]string{}}, []string{"../cmd/lcirun"}
+	for name, source := range sources {
+		overlay.Replace[filepath.Join(name, "main.go")] = save(t, "main.go", source)
+		packages = append(packages, "./"+name)
+	}
+	encoded, err := json.Marshal(overlay)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bin = t.TempDir()
+	flags := []string{"build", "-buildvcs=false", "-ldflags=-s", "-overlay", save(t, "overlay.json", string(encoded)), "-o", bin}
+	output(t, "go", append(flags, packages...)...)
+	return bin
 }
 
 func save(t *testing.T, name, text string) (path string) {

@@ -30,7 +30,7 @@ func TestWorkerCloses(t *testing.T) {
 
 func TestWorkerIsKilled(t *testing.T) {
 	lcirun := filepath.Join(t.TempDir(), "lcirun")
-	if out, err := exec.Command("go", "build", "-o", lcirun, "../../cmd/lcirun").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", lcirun, "../../cmd/lcirun").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for _, transport := range []string{"shm", "tcp"} {
