@@ -39,6 +39,7 @@ func ExampleSend() {
 	defer rt.Close()
 
 	next, previous := (rt.Rank()+1)%rt.Size(), (rt.Rank()+rt.Size()-1)%rt.Size()
+	// A small send completes without its receive. A large one would need Post here.
 	exitOn(lci.Send().To(next).Tag(7).Buf(lci.Bytes([]float64{1.5, 2.5})).Call())
 
 	got := make([]float64, 2)
