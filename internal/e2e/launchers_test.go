@@ -79,6 +79,8 @@ func TestSlurm(t *testing.T) {
 	host, _, _ := strings.Cut(get(os.Hostname()), ".")
 	conf := filepath.Join(dir, "slurm.conf")
 	must(os.WriteFile(conf, []byte(strings.NewReplacer("HOST", host, "DIR", dir).Replace(slurmConf)), 0o600))
+	// Slurm would look for its kind of cgroups in /sys, where a test host has none. It uses none.
+	must(os.WriteFile(filepath.Join(dir, "cgroup.conf"), []byte("CgroupPlugin=cgroup/v1\n"), 0o600))
 	for _, daemon := range daemons {
 		j := start(t, command(network.Command(0, daemon, "-D").Args, "SLURM_CONF="+conf))
 		t.Cleanup(func() {
