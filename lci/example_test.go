@@ -133,7 +133,7 @@ func ExamplePut() {
 	remote := region.Remote() // what the owner sends to its peers
 
 	exitOn(lci.Put().Region(remote).Offset(1).Buf([]byte{7, 8}).Call())
-	fmt.Println(region.Bytes())
+	fmt.Printf("%d\n", region.Bytes())
 	// Output: [0 7 8 0]
 }
 
