@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/golci/golci/internal/fault"
@@ -37,6 +38,11 @@ func (d *Device) Close(ctx context.Context) error {
 	}
 	d.stopOperations()
 	d.await(d.parting, ctx.Done())
+	// While handlers ran, a peer may have been heard from for the first time.
+	for ctx.Err() == nil && slices.ContainsFunc(d.known, d.owesAnswer) {
+		d.parting.Reset()
+		d.await(d.parting, ctx.Done())
+	}
 
 	var silent []int
 	for _, p := range d.known {

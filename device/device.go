@@ -38,11 +38,12 @@ type Device struct {
 	blocked   []*Endpoint
 	advancing fifo.Queue[*run] // collectives with a step that may start
 
-	receives  matching.Receives[*request]
-	messages  matching.Messages[arrival]
-	buffers   pool.Pool
-	hugePages hugepage.Tracker
-	offers    int // sends that wait for their receiver to fetch them
+	receives   matching.Receives[*request]
+	messages   matching.Messages[arrival]
+	buffers    pool.Pool
+	idleOffers []*wire.OfferBody // to be reused by holdOffer
+	hugePages  hugepage.Tracker
+	offers     int // sends that wait for their receiver to fetch them
 
 	requests
 	waiting

@@ -58,6 +58,9 @@ func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
 		d.messages.Remove(m)
 		p := d.peers[key.Rank]
 		d.pair(r, p, key.Tag, a.arg, a.payload, a.offer)
+		if a.offer != nil && len(d.idleOffers) < maxIdleOffers {
+			d.idleOffers = append(d.idleOffers, a.offer)
+		}
 		if a.offer == nil {
 			d.consume(p, a.payload)
 		}
@@ -104,7 +107,7 @@ func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.Offe
 	}
 	a := arrival{arg: h.Arg}
 	if offer != nil {
-		a.offer = new(*offer)
+		a.offer = d.holdOffer(offer)
 	} else {
 		a.payload = d.buffers.Clone(payload)
 	}
@@ -113,6 +116,20 @@ func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.Offe
 	} else {
 		d.messages.Hold(key).Value = a
 	}
+}
+
+// maxIdleOffers bounds what a flood of early offers leaves behind.
+const maxIdleOffers = 1024
+
+// holdOffer returns a copy of an offer that came before its receive.
+func (d *Device) holdOffer(offer *wire.OfferBody) *wire.OfferBody {
+	last := len(d.idleOffers) - 1
+	if last < 0 {
+		return new(*offer)
+	}
+	held := d.idleOffers[last]
+	*held, d.idleOffers = *offer, d.idleOffers[:last]
+	return held
 }
 
 // pair gives a receive its message: a payload, or an offer if that is not nil.
