@@ -65,9 +65,11 @@ var flood = joined("flood", func(rt *lci.Runtime, plan floodPlan) {
 
 func TestFloodAtASleeper(t *testing.T) {
 	const slack = 32 * mib
-	budget, total := scaled(4*mib, 64*mib), scaled(96*mib, 10*gib)
+	budget := scaled(4*mib, 64*mib)
 	for _, s := range transports {
-		for _, size := range []int{mib, 8 * kib} {
+		// The budget bounds payload, not envelopes. Those of a gigabyte of small
+		// messages fit in the slack; at some 200 bytes each, ten times as many do not.
+		for size, total := range map[int]int{mib: scaled(64*mib, 10*gib), 8 * kib: scaled(48*mib, gib)} {
 			for _, kind := range []string{"sends", "active messages"} {
 				t.Run(fmt.Sprintf("%s/%s/%d", s.name, kind, size), func(t *testing.T) {
 					plan := floodPlan{Count: total / size, Size: size, Active: kind != "sends"}

@@ -155,9 +155,8 @@ func (u *user) followReadme(name string, env ...string) {
 	}
 	run := []string{filepath.Join(gopath, "bin/lcirun"), "-n", "4", "--tag-output"}
 	j := u.run(dir, env, append(run, ".")...)
-	u.t.Logf("%s: the program said %q", name, j.said)
-	if !slices.ContainsFunc(j.said, func(line string) bool { return strings.HasPrefix(line, "[0] ") }) {
-		u.t.Errorf("%s: rank 0 printed nothing", name)
+	for rank := range 4 {
+		j.says(1, fmt.Sprintf("[%d] rank %[1]d of 4", rank))
 	}
 
 	u.run(dir, env, "go", "build")
