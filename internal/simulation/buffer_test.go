@@ -16,7 +16,7 @@ var (
 	noise = func() []byte {
 		b := make([]byte, 4*maxSize)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(b) // it cannot fail
-		return b
+		return bytes.ReplaceAll(b, blank[:1], []byte{1})
 	}()
 	blank = bytes.Repeat([]byte{0xa5}, 4*maxSize)
 )

@@ -42,9 +42,13 @@ func (w *world) newRecv(r *rank, s *space, m *operation) *operation {
 	}
 	o.peer, o.tag = pick(w, o.peer, o.peer, lci.AnyRank), pick(w, o.tag, o.tag, lci.AnyTag)
 	b := matched(lci.Recv(), o).From(s.rankOf(o.peer)).Tag(o.tag)
-	if w.oneIn(4) {
+	switch o.counted = o.peer != lci.AnyRank && w.oneIn(6); {
+	case o.counted:
+		o.size, o.buffer = maxSize, plainBuffer(maxSize)
+		b.Buf(o.buffer.array)
+	case w.oneIn(4):
 		b.Alloc()
-	} else {
+	default:
 		o.buffer = w.shapedBuffer(o.size)
 		b.Buf(o.buffer.array).Layout(o.buffer.layout)
 	}
@@ -68,14 +72,17 @@ func (w *world) received(r *operation) {
 		return
 	}
 	for _, m := range w.operations {
-		if m.started == 0 || !fits(m, r) || st.Rank != m.space.rankOf(m.rank.id) || st.Size != m.size || st.Tag != m.tag {
+		if m.started == 0 || !fits(m, r) {
+			continue
+		}
+		want := content(m.id, m.size)
+		if r.counted && !r.buffer.holds(want) || !r.counted && (st.Rank != m.space.rankOf(m.rank.id) || st.Size != m.size || st.Tag != m.tag) {
 			continue
 		}
 		if m.delivered != 0 {
 			w.failf("#%d was received twice, by #%d and #%d", m.id, m.partner.id, r.id)
 		}
 		m.delivered, m.partner, r.partner = w.now, r, m
-		want := content(m.id, m.size)
 		if r.buffer == nil && (truncated || !bytes.Equal(st.Buf, want)) ||
 			r.buffer != nil && (truncated != (m.size > r.size) || !r.buffer.holds(want[:min(m.size, r.size)])) {
 			w.failf("#%d has the wrong bytes of #%d", r.id, m.id)

@@ -43,6 +43,7 @@ type operation struct {
 	verbs    verbs
 	buffer   *buffer
 	copied   bool
+	counted  bool   // a receive whose buffer alone tells which message it took
 	onFinish func() // checks the status, under mu
 
 	// It took its place in the order between started and returned.
@@ -102,7 +103,10 @@ type builder[B any] interface {
 }
 
 func scoped[B builder[B]](b B, o *operation) B {
-	return b.Endpoint(o.endpoint.Endpoint).Group(o.space.groups[o.rank.id]).Context(o.ctx).UserData(o)
+	if o.cancel != nil {
+		b.Context(o.ctx)
+	}
+	return b.Endpoint(o.endpoint.Endpoint).Group(o.space.groups[o.rank.id]).UserData(o)
 }
 
 func matched[B interface {
@@ -117,7 +121,7 @@ func matched[B interface {
 
 // start runs o with a random verb and completion object.
 func (w *world) start(o *operation) {
-	if w.threaded && w.oneIn(2) {
+	if w.threaded && !o.counted && w.oneIn(2) {
 		w.call(o)
 		return
 	}
@@ -180,6 +184,9 @@ func (w *world) completion(o *operation, verb string) (comp lci.Comp, arm func()
 	style := pick(w, "handler", "handler", "handler", "queue", "sync", "counter", "nil")
 	if outcomeOnly := o.kind == send || o.kind == active || o.kind == put; !outcomeOnly && (style == "counter" || style == "nil") {
 		style = "handler"
+	}
+	if o.counted {
+		style = "counter"
 	}
 	w.note(func() { o.how, o.silent = verb+", "+style, style == "nil" })
 	watch := func(ready func() bool, wait func()) func() {
