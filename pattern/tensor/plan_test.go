@@ -194,24 +194,44 @@ func TestNoAllocation(t *testing.T) {
 	}
 }
 
-// BenchmarkRedistribute grows a matrix tenfold at each step.
+// sides grow a matrix tenfold at each step. The last two are both past the caches.
+var sides = []int{64, 202, 640, 2024, 6400}
+
 func BenchmarkRedistribute(b *testing.B) {
 	for _, blocked := range []bool{false, true} {
-		for _, n := range []int{100, 316, 1000, 3162} {
+		for _, n := range sides {
 			b.Run(fmt.Sprintf("blocked=%v/n=%d", blocked, n), func(b *testing.B) {
 				b.SetBytes(int64(8 * n * n))
 				b.ReportAllocs()
 				lcitest.Run(b, 2, func(rt *lci.Runtime) {
-					move, timer := swap(b, rt, n, blocked), rt.Rank() == 0
-					if move(); timer {
-						b.ResetTimer()
-						defer b.StopTimer()
+					move := swap(b, rt, n, blocked)
+					repeat := func(times int, then func()) {
+						for range times {
+							move()
+						}
+						if rt.Rank() == 0 {
+							then()
+						}
 					}
-					for range b.N {
-						move()
-					}
+					repeat(10, b.ResetTimer) // by then lci has moved large buffers to huge pages
+					repeat(b.N, b.StopTimer)
+					move() // keeps rank 1's closing out of the count
 				})
 			})
 		}
+	}
+}
+
+// BenchmarkCopy is the floor: it shows what the caches alone do to each step.
+func BenchmarkCopy(b *testing.B) {
+	for _, n := range sides {
+		b.Run(fmt.Sprintf("n=%d", n), func(b *testing.B) {
+			b.SetBytes(int64(8 * n * n))
+			src := slices.Repeat([]float64{1}, n*n)
+			dst := slices.Clone(src)
+			for b.Loop() {
+				copy(dst, src)
+			}
+		})
 	}
 }
