@@ -47,8 +47,7 @@ func (w *writer) refresh() { w.freed = unpack(w.header.freed.Load()) }
 // put publishes a frame that fits. It touches the slot last and all at once,
 // because a polling reader keeps taking that cache line away.
 func (w *writer) put(h wire.Header, payload []byte) {
-	at, mask, n := int(w.next.slots), len(w.slots)-1, len(payload)
-	s := &w.slots[at&mask]
+	s, n := w.slot(w.next.slots), len(payload)
 	w.next.slots++
 	stamp := uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots)
 	if n <= inlineSize {
@@ -61,9 +60,7 @@ func (w *writer) put(h wire.Header, payload []byte) {
 	}
 	s.space, s.tag, s.arg = h.Space, h.Tag, h.Arg
 	s.stamp.Store(stamp)
-	if at%claimRun == 0 {
-		claim((*[claimRun]slot)(w.slots[(at+claimLead)&mask:]))
-	}
+	claim(w.slot(w.next.slots + claimLead))
 }
 
 // copyInline is copy, without a call for the commonest lengths.
@@ -95,14 +92,14 @@ func newReader(mem []byte, g geometry, rank int, wake func()) reader {
 
 // ready reports whether a frame has arrived.
 func (r *reader) ready() bool {
-	return uint32(r.slots[int(r.next.slots)&(len(r.slots)-1)].stamp.Load()) == r.next.slots+1
+	return uint32(r.slot(r.next.slots).stamp.Load()) == r.next.slots+1
 }
 
 // drain delivers up to limit frames, and reports whether to wants more. It
 // never gets past a bad frame.
 func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 	for range limit {
-		s := &r.slots[int(r.next.slots)&(len(r.slots)-1)]
+		s := r.slot(r.next.slots)
 		stamp := s.stamp.Load()
 		if uint32(stamp) != r.next.slots+1 {
 			break
@@ -131,7 +128,7 @@ func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 
 // take is link.Spinner's Take for a ring that is attached.
 func (r *reader) take(h wire.Header, buf []byte, least, spins int) int {
-	s, number := &r.slots[int(r.next.slots)&(len(r.slots)-1)], r.next.slots+1
+	s, number := r.slot(r.next.slots), r.next.slots+1
 	stamp := s.stamp.Load()
 	for ; uint32(stamp) != number; stamp = s.stamp.Load() {
 		if spins--; spins < 0 {
