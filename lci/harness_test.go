@@ -2,6 +2,7 @@ package lci_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/golci/golci/internal/job"
@@ -26,8 +27,20 @@ var (
 	inMemory = setup{name: "in-memory", opts: []lci.Option{testjob.InMemory(1)}}
 
 	transports = []setup{shm, tcp}
-	everySetup = []setup{shm, tcp, mixed, twoCopy, tiny, manual, inMemory}
+	everySetup = []setup{shm, tcp, twoCopy, tiny, manual, inMemory} // mixed needs three ranks to differ from shm
 )
+
+// Sizes that are sent whole on every transport, and that wait for their receive on every one.
+const small, large = 8, 300_007
+
+// sizes lie on each side of the protocols' thresholds.
+var sizes = []int{0, 1, small, 1000, 8<<10 - 1, 8 << 10, 8<<10 + 1, 32 << 10, 64<<10 + 1, large, 1<<20 + 3}
+
+// with returns s with more options.
+func (s setup) with(opts ...lci.Option) setup {
+	s.opts = slices.Concat(s.opts, opts)
+	return s
+}
 
 // run calls f on n ranks.
 func (s setup) run(t *testing.T, n int, f func(rt *lci.Runtime)) {
@@ -54,11 +67,12 @@ func each(t *testing.T, setups []setup, n int, f func(t *testing.T, rt *lci.Runt
 	}
 }
 
-// must ends the calling rank if err is not nil, which ends its peers' waits too.
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+// eachMortal is each for ranks that die by calling self.Exit.
+func eachMortal(t *testing.T, setups []setup, n int, f func(t *testing.T, rt *lci.Runtime, self *job.Local)) {
+	for _, s := range setups {
+		t.Run(s.name, func(t *testing.T) {
+			s.runMortal(t, n, func(rt *lci.Runtime, self *job.Local) { f(t, rt, self) })
+		})
 	}
 }
 

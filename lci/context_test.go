@@ -1,0 +1,201 @@
+package lci_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"testing"
+
+	"github.com/golci/golci/lci"
+)
+
+// outcome is a Call's true outcome, which it waits for if the operation is in flight.
+func outcome(t *testing.T, st lci.Status, err error) (lci.Status, error) {
+	if flight, ok := errors.AsType[*lci.InFlightError](err); ok {
+		return flight.Wait(t.Context())
+	}
+	return st, err
+}
+
+func inFlight(t *testing.T, err error, words ...string) *lci.InFlightError {
+	t.Helper()
+	failsWith(t, err, context.DeadlineExceeded, words...)
+	flight, ok := errors.AsType[*lci.InFlightError](err)
+	if !ok {
+		t.Fatalf("got error %v, want an InFlightError", err)
+	}
+	return flight
+}
+
+func TestContextThatHasEndedStartsNothing(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	each(t, transports, 2, func(t *testing.T, rt *lci.Runtime) {
+		peer, own := 1-rt.Rank(), open(rt.Alloc(8))
+		regions := share(t, rt, own)
+		send(t, rt, peer, 0, nil)
+		barrier(t, rt)
+		for _, builder := range pointToPoint(peer, regions[peer]) {
+			refused(t, set(set(builder, "Runtime", rt), "Context", ctx), context.Canceled)
+		}
+		receive(t, rt, peer, 0, nil)
+		stillUsable(t, rt)
+		barrier(t, rt)
+		equal(t, "messages that wait", rt.Stats().Unexpected, 0)
+		equal(t, "region", *firstWord(own), 0)
+	})
+}
+
+func TestUnmatchedOperationsAreWithdrawn(t *testing.T) {
+	t.Parallel()
+	each(t, everySetup, 2, func(t *testing.T, rt *lci.Runtime) {
+		q, buf := lci.NewQueue(rt.Device()), payload(1, large)
+		for _, peer := range []int{1 - rt.Rank(), rt.Rank()} {
+			for _, builder := range []lci.Operation{
+				lci.Recv().From(peer).Tag(3).Buf(buf), lci.Recv().From(lci.AnyRank).Tag(3).Buf(buf),
+				lci.Send().To(peer).Tag(4).Buf(buf), lci.Send().To(peer).Tag(4).Buf(buf).Copy(),
+				lci.AM().To(peer).RemoteComp(1).Buf(buf),
+			} {
+				set(set(builder, "Runtime", rt), "UserData", "mine")
+				st, err := call(set(builder, "Context", soon(t)))
+				failsWith(t, errorOf(outcome(t, st, err)), context.DeadlineExceeded, "rank")
+
+				ctx, cancel := context.WithCancel(t.Context())
+				must(t, set(builder, "Context", ctx).Post(q))
+				cancel()
+				st, err = q.Wait(t.Context())
+				failsWith(t, err, context.Canceled)
+				equal(t, "UserData", st.UserData, "mine")
+			}
+			barrier(t, rt)
+
+			// Had any of them stayed, it would take the place of one of these.
+			must(t, rt.World().Handle(1, q))
+			must(t, lci.AM().Runtime(rt).To(peer).RemoteComp(1).Buf([]byte("next")).Post(nil))
+			for _, tag := range []int{3, 4} {
+				must(t, lci.Send().Runtime(rt).To(peer).Tag(tag).Buf([]byte("next")).Post(nil))
+				receive(t, rt, peer, tag, []byte("next"))
+			}
+			st, err := q.Wait(t.Context())
+			must(t, err)
+			sameBytes(t, "active message", st.Buf, []byte("next"))
+			sameBytes(t, "buffer", buf, payload(1, large))
+			must(t, rt.World().Handle(1, nil))
+			must(t, rt.Device().Drain(t.Context()))
+			barrier(t, rt)
+		}
+	})
+}
+
+func TestWithdrawalThatRacesTheMatchLosesNothing(t *testing.T) {
+	t.Parallel()
+	const messages = 100
+	size := func(i int) int { return []int{small, 70_000}[i%2] }
+	each(t, everySetup, 2, func(t *testing.T, rt *lci.Runtime) {
+		for i := range messages {
+			buf := make([]byte, size(i))
+			var builder lci.Operation = lci.Recv().Runtime(rt).From(0).Buf(buf)
+			if rt.Rank() == 0 {
+				builder = lci.Send().Runtime(rt).To(1).Buf(payload(i, size(i)))
+			}
+			for attempt := 0; ; attempt++ {
+				ctx, cancel := context.WithCancel(t.Context())
+				if attempt < (i+rt.Rank())%4 {
+					go func() { runtime.Gosched(); cancel() }()
+				}
+				st, err := call(set(builder, "Context", ctx))
+				_, err = outcome(t, st, err)
+				if cancel(); !errors.Is(err, context.Canceled) {
+					must(t, err)
+					break
+				}
+				sameBytes(t, "buffer of a withdrawn receive", buf, make([]byte, len(buf)))
+			}
+			if rt.Rank() == 1 {
+				sameBytes(t, "message", buf, payload(i, size(i)))
+			}
+		}
+	})
+}
+
+func TestOperationsThatAPausedPeerMustAnswerRunOn(t *testing.T) {
+	t.Parallel()
+	var target lci.RemoteRegion
+	each(t, []setup{shm.with(lci.ManualProgress()), tcp.with(lci.ManualProgress())}, 2, pair(
+		func(t *testing.T, rt *lci.Runtime, resume chan int) {
+			<-resume
+			got := make([]byte, 4)
+			get := inFlight(t, lci.Get().Runtime(rt).Region(target).Offset(8).Buf(got).Context(soon(t)).Call(), "get", "rank 1")
+			put := inFlight(t, lci.Put().Runtime(rt).Region(target).Offset(12).Buf([]byte("more")).Context(soon(t)).Call(), "put")
+			add := inFlight(t, errorOf(lci.FetchAdd().Runtime(rt).Region(target).Value(1).UserData("mine").Context(soon(t)).Call()))
+			sent := inFlight(t, lci.Send().Runtime(rt).To(1).Buf(make([]byte, large)).Context(soon(t)).Call(), "send to rank 1")
+			failsWith(t, errorOf(add.Wait(soon(t))), context.DeadlineExceeded)
+			resume <- 0
+
+			must(t, errors.Join(errorOf(get.Wait(t.Context())), errorOf(put.Wait(t.Context()))))
+			equal(t, "what the get read", string(got), "data")
+			for range 2 {
+				st, err := add.Wait(t.Context())
+				must(t, err)
+				equal(t, "old value and UserData", [2]any{st.Value, st.UserData}, [2]any{uint64(41), "mine"})
+			}
+			failsWith(t, errorOf(sent.Wait(t.Context())), context.DeadlineExceeded)
+			cue(t, rt, 1)
+		},
+		func(t *testing.T, rt *lci.Runtime, resume chan int) {
+			own := regionKinds[1].make(rt, 16)
+			*firstWord(own), target = 41, own.Remote()
+			copy(own.Bytes()[8:], "data")
+			resume <- 0
+			<-resume
+			awaitCue(t, rt, 0)
+			equal(t, "word and text", [2]any{*firstWord(own), string(own.Bytes()[8:])}, [2]any{uint64(42), "datamore"})
+		}))
+}
+
+func TestCollectiveRunsOnWhenItsContextEnds(t *testing.T) {
+	t.Parallel()
+	each(t, transports, 2, func(t *testing.T, rt *lci.Runtime) {
+		sums, done := [2][]int{{1}, {10}}, lci.NewCounter(rt.Device())
+		sum := func(i int) *lci.AllReduceBuilder[int] {
+			return lci.AllReduce(lci.Sum[int]()).Runtime(rt).SendBuf(sums[i]).RecvBuf(sums[i])
+		}
+		if rt.Rank() == 1 {
+			awaitCue(t, rt, 0)
+			must(t, errors.Join(sum(0).Call(), sum(1).Call()))
+		} else {
+			ctx := soon(t)
+			flight := inFlight(t, sum(0).Context(ctx).Call(), "allreduce", "rank 1")
+			must(t, sum(1).Context(ctx).Post(done)) // the others count on it, though its context has ended
+			failsWith(t, done.Wait(soon(t), 1), context.DeadlineExceeded, "rank 1")
+			cue(t, rt, 1)
+			must(t, errors.Join(errorOf(flight.Wait(t.Context())), done.Wait(t.Context(), 1)))
+		}
+		equal(t, "sums", [2]int{sums[0][0], sums[1][0]}, [2]int{2, 20})
+	})
+}
+
+func TestWaitsThatTimeOutNameThePeerAndTakeNothing(t *testing.T) {
+	t.Parallel()
+	each(t, []setup{shm, manual}, 2, func(t *testing.T, rt *lci.Runtime) {
+		if rt.Rank() == 1 {
+			for range 3 {
+				awaitCue(t, rt, 0)
+				send(t, rt, 0, 7, nil)
+			}
+			return
+		}
+		s, c, q := lci.NewSync(rt.Device(), 1), lci.NewCounter(rt.Device()), lci.NewQueue(rt.Device())
+		for comp, wait := range map[lci.Comp]func(context.Context) error{
+			s: func(ctx context.Context) error { return errorOf(s.Wait(ctx)) },
+			c: func(ctx context.Context) error { return c.Wait(ctx, 1) },
+			q: func(ctx context.Context) error { return errorOf(q.Wait(ctx)) },
+		} {
+			must(t, lci.Recv().Runtime(rt).From(1).Tag(7).Post(comp))
+			failsWith(t, wait(soon(t)), context.DeadlineExceeded, "rank 1", "tag 7")
+			cue(t, rt, 1)
+			must(t, wait(t.Context()))
+		}
+	})
+}

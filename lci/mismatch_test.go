@@ -1,0 +1,86 @@
+package lci_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/golci/golci/lci"
+)
+
+func TestRanksThatDisagreeGetErrMismatch(t *testing.T) {
+	t.Parallel()
+	b := func(n int) []byte { return make([]byte, n) }
+	sum := func(n int) *lci.AllReduceBuilder[int64] {
+		return lci.AllReduce(lci.Sum[int64]()).SendBuf(make([]int64, n)).RecvBuf(make([]int64, n))
+	}
+	// Each case has rank 0's collective and rank 1's, and words that show both sides.
+	cases := func() []disagreement {
+		return []disagreement{
+			{sum(3), sum(5), []string{"24", "40"}},
+			{sum(0), sum(1), []string{"allreduce"}},
+			{sum(1), sum(large), []string{"allreduce"}},
+			{sum(large), sum(large + 1), []string{"allreduce"}},
+			{sum(1), lci.Barrier(), []string{"allreduce", "barrier"}},
+			{sum(8).Algorithm(lci.Ring), sum(8).Algorithm(lci.Tree), []string{"ring", "tree"}},
+			{sum(1), lci.AllReduce(lci.Sum[int32]()).SendBuf(make([]int32, 2)).RecvBuf(make([]int32, 2)), []string{"allreduce"}},
+			{lci.Broadcast().Root(0).Buf(b(16)), lci.Broadcast().Root(0).Buf(b(32)), []string{"16", "32"}},
+			{lci.Gather().Root(0).SendBuf(b(4)).RecvBuf(b(8)), lci.Gather().Root(0).SendBuf(b(5)), []string{"4", "5"}},
+			{lci.AllGather().SendBuf(b(1)).RecvBuf(b(3)).RecvCounts([]int{1, 2}),
+				lci.AllGather().SendBuf(b(1)).RecvBuf(b(3)).RecvCounts([]int{2, 1}), []string{"allgather"}},
+
+			// In the rest no message meets a receive: both ranks only wait, or only send.
+			{lci.Broadcast().Root(1).Buf(b(8)), lci.Broadcast().Root(0).Buf(b(8)), []string{"root 0", "root 1"}},
+			{lci.Broadcast().Root(0).Buf(b(large)), lci.Broadcast().Root(1).Buf(b(large)), []string{"root 0", "root 1"}},
+			{lci.Gather().Root(0).SendBuf(b(4)).RecvBuf(b(8)), lci.Broadcast().Root(0).Buf(b(4)), []string{"gather", "broadcast"}},
+		}
+	}
+	each(t, []setup{shm, tcp, manual}, 2, func(t *testing.T, rt *lci.Runtime) {
+		all, done := cases(), lci.NewCounter(rt.Device())
+		engines := make([]*lci.MatchingEngine, len(all))
+		for i, c := range all {
+			engines[i] = open(rt.World().NewMatchingEngine(i))
+			mine := []lci.Operation{c.first, c.second}[rt.Rank()]
+			must(t, set(mine, "MatchingEngine", engines[i]).Post(done))
+		}
+		failsWith(t, done.Wait(t.Context(), len(all)), lci.ErrMismatch)
+		// A rank that only sent may have finished, but its next collective cannot.
+		for i, c := range all {
+			failsWith(t, lci.Barrier().MatchingEngine(engines[i]).Call(), lci.ErrMismatch, c.words...)
+			must(t, lci.Send().MatchingEngine(engines[i]).To(1-rt.Rank()).Call())
+			must(t, errorOf(lci.Recv().MatchingEngine(engines[i]).From(1-rt.Rank()).Call()))
+		}
+		barrier(t, rt)
+	})
+}
+
+type disagreement struct {
+	first, second lci.Operation
+	words         []string
+}
+
+func TestOneRanksMistakeEndsTheCollectiveOnAll(t *testing.T) {
+	t.Parallel()
+	each(t, []setup{mixed, inMemory}, 5, func(t *testing.T, rt *lci.Runtime) {
+		for algorithm := lci.Auto; algorithm <= lci.Hierarchical; algorithm++ {
+			g, buf := open(rt.World().Dup()), make([]int, 10)
+			if rt.Rank() == int(algorithm)%rt.Size() {
+				buf = buf[:9]
+			}
+			failsWith(t, lci.AllReduce(lci.Sum[int]()).Group(g).Algorithm(algorithm).SendBuf(buf).RecvBuf(buf).Call(), lci.ErrMismatch)
+			failsWith(t, lci.Barrier().Group(g).Call(), lci.ErrMismatch)
+			failsWith(t, errorOf(g.Dup()), lci.ErrMismatch)
+			must(t, lci.Barrier().Group(open(g.Subset(firstRanks(5)))).Call())
+		}
+		barrier(t, rt)
+	})
+}
+
+func TestOperatorThatPanicsFailsTheCollectiveOnAll(t *testing.T) {
+	t.Parallel()
+	shm.run(t, 3, func(rt *lci.Runtime) {
+		buf := []int{1}
+		err := lci.AllReduce(lci.NewOp(func(_, _ []int) { panic("overflow") })).Runtime(rt).SendBuf(buf).RecvBuf(buf).Call()
+		mentions(t, fmt.Sprint(err), "overflow")
+		stillUsable(t, rt)
+	})
+}
