@@ -71,11 +71,16 @@ func TestSmallMessagesAllocateNothing(t *testing.T) {
 			n++
 			check(counter.Wait(ctx, n))
 		})
-		idle := lci.NewSync(d, 1)
+		both := lci.NewSync(d, 2)
+		allocatesNothing(t, rt, "Sync", func() { // its statuses are cut from blocks, which serve many waits each
+			check(lci.Recv().Device(d).From(peer).Buf(in).Post(both))
+			check(lci.Send().Device(d).To(peer).Buf(out).Post(both))
+			check(errorOf(both.Wait(ctx)))
+		})
 		allocatesNothing(t, rt, "idle progress", func() {
 			d.Progress()
 			queue.Pop()
-			_, _, err := idle.Test()
+			_, _, err := both.Test()
 			check(err)
 		})
 	})

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -190,4 +193,65 @@ func TestCloseGivesUpOnAPausedPeer(t *testing.T) {
 			<-resume
 			receive(t, rt, 0, 0, []byte("last"))
 		}))
+}
+
+func TestCloseDeliversLargeSendsAndPutsThatCompleted(t *testing.T) {
+	t.Parallel()
+	for _, kind := range regionKinds {
+		each(t, everySetup, 2, func(t *testing.T, rt *lci.Runtime) {
+			own, signals := kind.make(rt, large), lci.NewCounter(rt.Device())
+			target := share(t, rt, own)[0]
+			if rt.Rank() == 1 {
+				send(t, rt, 0, 0, payload(1, large))
+				must(t, lci.AM().Runtime(rt).To(0).RemoteComp(1).Buf(payload(2, large)).Call())
+				must(t, lci.Put().Runtime(rt).Region(target).RemoteComp(1).Buf(payload(3, large)).LocalCompletion().Call())
+				return
+			}
+			must(t, rt.World().Handle(1, signals))
+			receive(t, rt, 1, 0, payload(1, large))
+			awaitLeave(t, rt, 1)
+			equal(t, "signals", signals.Value(), 2)
+			sameBytes(t, "region", own.Bytes(), payload(3, large))
+		})
+	}
+}
+
+func TestCloseThatRacesPostsSignalsEachOnce(t *testing.T) {
+	t.Parallel()
+	for setter, openOne := range closable {
+		t.Run(setter, func(t *testing.T) {
+			each(t, []setup{shm, tcp, tiny}, 2, func(t *testing.T, rt *lci.Runtime) {
+				peer, handle := 1-rt.Rank(), openOne(rt)
+				target := share(t, rt, open(rt.Alloc(0)))[peer]
+				var accepted, signalled atomic.Int64
+				var workers sync.WaitGroup
+				for _, builder := range []func(buf []byte) lci.Operation{
+					func(buf []byte) lci.Operation { return lci.Send().To(peer).Buf(buf) },
+					func(buf []byte) lci.Operation { return lci.Recv().From(peer).Buf(buf) },
+					func(buf []byte) lci.Operation { return lci.Broadcast().Root(0).Buf(buf) },
+					func([]byte) lci.Operation { return lci.Put().Region(target) },
+				} {
+					if !reflect.ValueOf(builder(nil)).MethodByName(setter).IsValid() {
+						continue
+					}
+					workers.Go(func() {
+						for i := range 30 {
+							buf := make([]byte, []int{small, 70_000}[i%2])
+							if set(builder(buf), setter, handle).Post(lci.Handler(func(lci.Status) { signalled.Add(1) })) == nil {
+								accepted.Add(1)
+							}
+							if i == 10+10*peer {
+								succeeds(t, handle.Close())
+							}
+							runtime.Gosched()
+						}
+					})
+				}
+				workers.Wait()
+				must(t, rt.Close())
+				eventually(t, rt, "all are signalled", func() bool { return signalled.Load() >= accepted.Load() })
+				equal(t, "signals", signalled.Load(), accepted.Load())
+			})
+		})
+	}
 }

@@ -156,3 +156,17 @@ func TestHandlerThatPanicsLeavesCloseWorking(t *testing.T) {
 		})
 	}
 }
+
+func TestHandlerMayFreeItsIDAndCloseLocalHandles(t *testing.T) {
+	t.Parallel()
+	each(t, []setup{shm, manual}, 1, func(t *testing.T, rt *lci.Runtime) {
+		g, region, e := open(rt.World().Dup()), open(rt.Alloc(8)), open(rt.Device().NewEndpoint())
+		done := lci.NewCounter(rt.Device())
+		must(t, g.Handle(1, lci.Handler(func(lci.Status) {
+			done.Signal(lci.Status{Err: errors.Join(g.Handle(1, nil), region.Close(), e.Close(), g.Close())})
+		})))
+		must(t, lci.AM().Group(g).Endpoint(e).To(0).RemoteComp(1).Call())
+		must(t, done.Wait(t.Context(), 1))
+		stillUsable(t, rt)
+	})
+}

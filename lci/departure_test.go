@@ -204,3 +204,35 @@ func TestMemberThatDidItsPartAndClosedBreaksNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestSurvivorsRegroupAfterASplitThatOnlySomeFinished(t *testing.T) {
+	t.Parallel()
+	posted, split, failed := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	shm.with(lci.ManualProgress(), lci.RingSize(1)).runMortal(t, 3, func(rt *lci.Runtime, self *job.Local) {
+		barrier(t, rt)
+		must(t, rt.Device().Drain(t.Context()))
+		barrier(t, rt)
+		switch rt.Rank() {
+		case 0:
+			_, err := rt.World().Split(0, 0)
+			close(split)
+			must(t, err)
+		case 1:
+			<-posted
+			blames(t, "split", errorOf(rt.World().Split(0, 0)), 2)
+			close(failed)
+		case 2: // its part of the Split reaches rank 0, but for rank 1 it dies in the backlog
+			for rt.Stats().Backlog == 0 {
+				must(t, lci.Send().Runtime(rt).To(1).Buf(make([]byte, 8<<10)).Post(nil))
+			}
+			colorAndKey, all := []int{1, 0}, make([]int, 6)
+			succeeds(t, lci.AllGather().Runtime(rt).SendBuf(lci.Bytes(colorAndKey)).RecvBuf(lci.Bytes(all)).Post(lci.NewCounter(rt.Device())))
+			close(posted)
+			<-split
+			self.Exit()
+			<-failed
+			return
+		}
+		hasMembers(t, open(rt.World().Subset([]int{0, 1})), 0, 1)
+	})
+}

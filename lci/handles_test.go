@@ -133,3 +133,21 @@ func TestBuilderMayChangeOnceItsVerbReturns(t *testing.T) {
 		}
 	})
 }
+
+// A zero builder, such as a field of the program's own struct, must not pass for another operation.
+func TestZeroBuildersDoTheirOwnOperation(t *testing.T) {
+	t.Parallel()
+	shm.run(t, 1, func(rt *lci.Runtime) {
+		own, got, arrived := regionKinds[1].make(rt, 8), []uint64{99}, lci.NewCounter(rt.Device())
+		must(t, errorOf(new(lci.SwapBuilder).Runtime(rt).Region(own.Remote()).Value(1).Call()))
+		must(t, errorOf(new(lci.FetchAddBuilder).Runtime(rt).Region(own.Remote()).Value(2).Call()))
+		must(t, errorOf(new(lci.CompareSwapBuilder).Runtime(rt).Region(own.Remote()).Old(3).New(4).Call()))
+		must(t, new(lci.GetBuilder).Runtime(rt).Region(own.Remote()).Buf(lci.Bytes(got)).Call())
+		equal(t, "the word, and what the get read", [2]uint64{*firstWord(own), got[0]}, [2]uint64{4, 4})
+
+		must(t, rt.World().Handle(1, arrived))
+		must(t, new(lci.AMBuilder).Runtime(rt).To(0).RemoteComp(1).Call())
+		must(t, rt.Device().Drain(t.Context()))
+		equal(t, "active messages", arrived.Value(), 1)
+	})
+}

@@ -3,6 +3,7 @@ package lci_test
 import (
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/golci/golci/internal/job"
@@ -76,9 +77,12 @@ func eachMortal(t *testing.T, setups []setup, n int, f func(t *testing.T, rt *lc
 	}
 }
 
-// payload returns n bytes that depend on the seed and on their position.
-func payload(seed, n int) []byte {
-	b := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), byte(seed >> 16), byte(seed >> 24)}).Read(b)
+// noise is what payloads are cut from, which is quicker than making each.
+var noise = sync.OnceValue(func() []byte {
+	b := make([]byte, 2<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
 	return b
-}
+})
+
+// payload returns n bytes, at most 2 MiB less 64 KiB, that depend on the seed and on their position.
+func payload(seed, n int) []byte { return slices.Clone(noise()[uint16(seed*257):][:n]) }

@@ -98,6 +98,7 @@ func TestBadCollectiveInputIsInvalid(t *testing.T) {
 			{lci.AllReduce(lci.Op[int]{}), "operator"},
 			{lci.AllReduce(lci.NewOp[int](nil)), "operator"},
 			{lci.AllReduce(lci.NewOp(func(_, _ []string) {})), "string"},
+			{lci.AllReduce(lci.NewOp(func(_, _ []struct{}) {})), "size 0"},
 			{lci.ReduceScatter(sum).SendBuf(ints(7)).RecvBuf(ints(2)), "7"},
 			{lci.ReduceScatter(sum).SendBuf(sharedInts[:6]).RecvBuf(sharedInts[1:3]), "overlap"},
 			{lci.Scan(sum).SendBuf(ints(2)).RecvBuf(ints(1)), "RecvBuf"},

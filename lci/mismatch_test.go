@@ -30,6 +30,7 @@ func TestRanksThatDisagreeGetErrMismatch(t *testing.T) {
 
 			// In the rest no message meets a receive: both ranks only wait, or only send.
 			{lci.Broadcast().Root(1).Buf(b(8)), lci.Broadcast().Root(0).Buf(b(8)), []string{"root 0", "root 1"}},
+			{lci.Broadcast().Root(0).Buf(b(8)), lci.Broadcast().Root(1).Buf(b(8)), []string{"root 0", "root 1"}},
 			{lci.Broadcast().Root(0).Buf(b(large)), lci.Broadcast().Root(1).Buf(b(large)), []string{"root 0", "root 1"}},
 			{lci.Gather().Root(0).SendBuf(b(4)).RecvBuf(b(8)), lci.Broadcast().Root(0).Buf(b(4)), []string{"gather", "broadcast"}},
 		}

@@ -197,3 +197,22 @@ func TestLargeMessagesInAllocatedRegionsArePlainCopies(t *testing.T) {
 		})
 	}
 }
+
+func TestMessagesFollowRegionsThatComeAndGo(t *testing.T) {
+	t.Parallel()
+	each(t, []setup{shm, twoCopy}, 2, func(t *testing.T, rt *lci.Runtime) {
+		for round := range 20 { // a new region tends to get the last one's address
+			region, from := open(rt.Alloc(large)), round/3%2
+			for i := range 1 + round%3 {
+				if want := payload(3*round+i, large); rt.Rank() == from {
+					copy(region.Bytes(), want)
+					send(t, rt, 1-from, 0, region.Bytes())
+				} else {
+					must(t, errorOf(lci.Recv().Runtime(rt).From(from).Buf(region.Bytes()).Call()))
+					sameBytes(t, "message", region.Bytes(), want)
+				}
+			}
+			must(t, region.Close())
+		}
+	})
+}
