@@ -22,7 +22,7 @@ const tick = time.Millisecond
 
 func (d *Device) startBackground() {
 	d.server, d.stopped = op.NewWaiter(), make(chan struct{})
-	go d.attend()
+	go d.attend(d.pace.forBackground())
 }
 
 // visit notes that the program is making progress itself.
@@ -34,9 +34,8 @@ func (d *Device) visit() {
 	}
 }
 
-func (d *Device) attend() {
+func (d *Device) attend(pace pace) {
 	defer close(d.stopped)
-	pace := d.pace.forBackground()
 	timer := time.AfterFunc(tick, d.server.Nudge)
 	defer timer.Stop()
 

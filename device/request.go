@@ -55,6 +55,7 @@ type request struct {
 	err      error       // the outcome; before that, why it is being withdrawn
 	unwatch  func() bool // ends the watch on its context
 	since    time.Duration
+	warned   bool // of a stall
 }
 
 const noPeer = -1

@@ -12,7 +12,6 @@ import (
 type watchdog struct {
 	watching bool
 	watcher  *time.Timer
-	warnedTo time.Duration // operations that began before this have been warned of
 
 	// Requests are dated by a clock that is read at most once in clockGrain.
 	coarse  time.Duration
@@ -78,11 +77,12 @@ func (d *Device) inspect() {
 			if now-r.since >= watchPeriod && (r.stage == posted || r.stage == offered) {
 				d.probe(r)
 			}
-		case warn > 0 && r.since >= d.warnedTo && r.since < now-warn && len(stalled) < maxListed:
-			stalled = append(stalled, d.line(r, now))
+		case warn > 0 && !r.warned && r.since < now-warn:
+			if r.warned = true; len(stalled) < maxListed {
+				stalled = append(stalled, d.line(r, now))
+			}
 		}
 	}
-	d.warnedTo = now - warn
 	if d.watching = false; again && !d.closing {
 		d.keepWatch()
 	}

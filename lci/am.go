@@ -13,14 +13,11 @@ type AMBuilder struct {
 // AM begins an active message: one of any size that needs no receive, and signals
 // the completion object that the target gave to [Group.Handle]. Those from one
 // endpoint to one id keep their order.
-func AM() *AMBuilder {
-	b := &AMBuilder{}
-	b.args.Active = true
-	return b
-}
+func AM() *AMBuilder { return &AMBuilder{} }
 
 // To sets the receiver, which may be this rank. It is required.
 func (b *AMBuilder) To(rank int) *AMBuilder {
+	b.args.Active = true // here, so that a zero builder works
 	b.args.Peer, b.given = rank, b.given|givenPeer
 	return b
 }

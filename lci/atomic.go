@@ -28,10 +28,12 @@ func (b *atomicAccess[B]) Try(c Comp) (st Status, err error) {
 type FetchAddBuilder struct{ atomicAccess[FetchAddBuilder] }
 
 // FetchAdd begins an atomic addition to an aligned 64-bit word of a region.
-func FetchAdd() *FetchAddBuilder {
-	b := &FetchAddBuilder{}
-	b.args.Kind = op.FetchAdd
-	return b
+func FetchAdd() *FetchAddBuilder { return &FetchAddBuilder{} }
+
+// Region sets the target. It is required, and its owner must be in the group.
+func (b *FetchAddBuilder) Region(r RemoteRegion) *FetchAddBuilder {
+	b.args.Kind = op.FetchAdd // here, so that a zero builder works
+	return b.access.Region(r)
 }
 
 // Value sets what to add.
@@ -44,10 +46,12 @@ func (b *FetchAddBuilder) Value(v uint64) *FetchAddBuilder {
 type SwapBuilder struct{ atomicAccess[SwapBuilder] }
 
 // Swap begins an atomic exchange of an aligned 64-bit word of a region.
-func Swap() *SwapBuilder {
-	b := &SwapBuilder{}
-	b.args.Kind = op.Swap
-	return b
+func Swap() *SwapBuilder { return &SwapBuilder{} }
+
+// Region sets the target. It is required, and its owner must be in the group.
+func (b *SwapBuilder) Region(r RemoteRegion) *SwapBuilder {
+	b.args.Kind = op.Swap // here, so that a zero builder works
+	return b.access.Region(r)
 }
 
 // Value sets what to store.
@@ -64,10 +68,12 @@ type CompareSwapBuilder struct {
 // CompareSwap begins an atomic compare-and-swap of an aligned 64-bit word of a
 // region. It stored the new value if the old one that it returns is the one
 // expected.
-func CompareSwap() *CompareSwapBuilder {
-	b := &CompareSwapBuilder{}
-	b.args.Kind = op.CompareSwap
-	return b
+func CompareSwap() *CompareSwapBuilder { return &CompareSwapBuilder{} }
+
+// Region sets the target. It is required, and its owner must be in the group.
+func (b *CompareSwapBuilder) Region(r RemoteRegion) *CompareSwapBuilder {
+	b.args.Kind = op.CompareSwap // here, so that a zero builder works
+	return b.access.Region(r)
 }
 
 // Old sets the value that the word must have.

@@ -46,7 +46,7 @@ func (g *Group) Dup() (*Group, error) {
 	for i := range ranks {
 		ranks[i] = i
 	}
-	return g.subgroup("dup", ranks)
+	return g.subgroup("dup", g.core.Split, ranks)
 }
 
 // Split returns a new group of the members that gave the same color, ordered by
@@ -66,7 +66,7 @@ func (g *Group) Split(color, key int) (*Group, error) {
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(all[a][1], all[b][1]) })
-	return g.subgroup("split", ranks)
+	return g.subgroup("split", g.core.Split, ranks)
 }
 
 // Subset returns a new group of those members, in that order. It is collective
@@ -86,7 +86,7 @@ func (g *Group) Subset(ranks []int) (*Group, error) {
 	if !seen[g.Rank()] {
 		return nil, within("subset", fault.Invalidf("the caller, rank %d, is not in the list", g.Rank()))
 	}
-	sub, err := g.subgroup("subset", ranks)
+	sub, err := g.subgroup("subset", g.core.Subset, ranks)
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +97,8 @@ func (g *Group) Subset(ranks []int) (*Group, error) {
 	return sub, nil
 }
 
-func (g *Group) subgroup(operation string, ranks []int) (*Group, error) {
-	core, err := g.core.Subgroup(ranks)
+func (g *Group) subgroup(operation string, derive func([]int) (*runtime.Group, error), ranks []int) (*Group, error) {
+	core, err := derive(ranks)
 	if err != nil {
 		return nil, within(operation, err)
 	}

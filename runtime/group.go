@@ -27,7 +27,8 @@ var errGroupClosed = fault.Newf(fault.ErrClosed, "the group is closed")
 // The requests that derive a space.
 const (
 	deriveEngine = iota
-	deriveGroup
+	deriveSplit
+	deriveSubset // counted apart: a split that fails may have made a group on some members only
 )
 
 // newGroup is called with mu held, or before rt is shared.
@@ -68,9 +69,14 @@ func (g *Group) lock() error {
 	return nil
 }
 
-// Subgroup returns a new group of those members, in that order. This rank is
-// among them, and they all make the same call.
-func (g *Group) Subgroup(ranks []int) (*Group, error) {
+// Split returns a new group of those members, in that order, as all of g has
+// agreed. This rank is among them, and they all make the same call.
+func (g *Group) Split(ranks []int) (*Group, error) { return g.subgroup(deriveSplit, ranks) }
+
+// Subset is Split for a group that only its own members know of.
+func (g *Group) Subset(ranks []int) (*Group, error) { return g.subgroup(deriveSubset, ranks) }
+
+func (g *Group) subgroup(what int, ranks []int) (*Group, error) {
 	if err := g.lock(); err != nil {
 		return nil, err
 	}
@@ -79,7 +85,7 @@ func (g *Group) Subgroup(ranks []int) (*Group, error) {
 	for i, rank := range ranks {
 		world[i] = g.Space.Group.World(rank)
 	}
-	return g.rt.newGroup(g.derive(deriveGroup, ranks...), world), nil
+	return g.rt.newGroup(g.derive(what, ranks...), world), nil
 }
 
 // NewEngine opens the matching engine with that id.
