@@ -25,16 +25,16 @@ var gamma = [4]struct {
 	{[4]int{2, 3, 0, 1}, [4]complex128{1, 1, 1, 1}},
 }
 
-// addHop adds weight (1 + sign gamma_mu) U psi to sum, with U's adjoint if back
+// addHop adds weight (1 + sign gamma_mu) U phi to psi, with U's adjoint if back
 // is set. The projection has rank 2, so only two spins are multiplied by U.
-func (sum *spinor) addHop(weight, sign float64, mu int, u *matrix, back bool, psi *spinor) {
+func (psi *spinor) addHop(weight, sign float64, mu int, u *matrix, back bool, phi *spinor) {
 	g := &gamma[mu]
 	for s := range 2 {
 		partner := g.from[s]
 		down, up := scale(sign, g.factor[s]), scale(sign, g.factor[partner])
-		a := psi[s][0] + down*psi[partner][0]
-		b := psi[s][1] + down*psi[partner][1]
-		c := psi[s][2] + down*psi[partner][2]
+		a := phi[s][0] + down*phi[partner][0]
+		b := phi[s][1] + down*phi[partner][1]
+		c := phi[s][2] + down*phi[partner][2]
 		for i := range 3 {
 			var z complex128
 			if back {
@@ -43,8 +43,8 @@ func (sum *spinor) addHop(weight, sign float64, mu int, u *matrix, back bool, ps
 				z = u[i][0]*a + u[i][1]*b + u[i][2]*c
 			}
 			z = scale(weight, z)
-			sum[s][i] += z
-			sum[partner][i] += up * z
+			psi[s][i] += z
+			psi[partner][i] += up * z
 		}
 	}
 }
