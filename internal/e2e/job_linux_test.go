@@ -149,7 +149,8 @@ func collect[T any](j *job, topic string, n int) []T {
 // exits waits for the end of the job, and checks every process's exit code.
 func (j *job) exits(code int) *job {
 	j.t.Helper()
-	for timeout := time.After(patience); j.read(timeout, "end of the job"); {
+	for timeout, open := time.After(patience), true; open; {
+		open = j.read(timeout, "end of the job")
 	}
 	for _, cmd := range j.processes {
 		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != code {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -124,5 +125,5 @@ func allowsSingleCopy() bool {
 	}
 	// Nothing is at this address, so a call that is allowed fails with EFAULT.
 	_, err := unix.ProcessVMReadv(os.Getpid(), []unix.Iovec{{Base: new(byte), Len: 1}}, []unix.RemoteIovec{{Base: 1, Len: 1}}, 0)
-	return err == unix.EFAULT //nolint:errorlint // system calls return bare numbers
+	return errors.Is(err, unix.EFAULT)
 }
