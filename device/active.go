@@ -4,6 +4,7 @@ import (
 	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/fifo"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/pool"
 	"github.com/golci/golci/internal/region"
 	"github.com/golci/golci/internal/wire"
 )
@@ -166,7 +167,7 @@ func (d *Device) sort(t *tray) {
 // fetchLetter starts on the payload of a tray's first letter, if the budget has
 // room for it or its mailbox holds nothing else.
 func (d *Device) fetchLetter(t *tray, l *letter) bool {
-	takes := cost(l.size)
+	takes := pool.Footprint(l.size) + entryCost
 	if t.box.fetched > 0 && d.fetched+takes > d.fetchBudget {
 		d.starved = true
 		return false

@@ -7,6 +7,7 @@ import (
 	"github.com/golci/golci/internal/kernel"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
+	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/schedule"
 	"github.com/golci/golci/internal/wire"
 	"github.com/golci/golci/matching"
@@ -22,7 +23,6 @@ type run struct {
 	request  *request // made only if it does not end within its verb
 	lineup   *lineup
 	endpoint *Endpoint
-	number   uint64
 	buffers  [3][]byte // by schedule.Buffer
 	reducer  schedule.Reducer
 
@@ -36,10 +36,11 @@ type run struct {
 	// These and the scratch buffer outlive the run, for the next like it.
 	spec      schedule.Spec
 	schedule  schedule.Schedule
-	caughtUp  []bool // by step: no send follows before the next wait
-	results   int    // the step from which a reduction only hands out its result
+	peers     []*peer // by step
+	caughtUp  []bool  // by step: no send follows before the next wait
+	results   int     // the step from which a reduction only hands out its result
 	signature signature
-	header    wire.Header // of its whole messages
+	header    wire.Header // of its whole messages; the tag is its number
 }
 
 // What a space keeps for its later collectives.
@@ -63,27 +64,45 @@ func (e *Endpoint) Collective(c *op.Call, args *op.Collective) error {
 		l = d.lineup(c.Space.ID)
 		l.space = c.Space
 	}
-	run := l.newRun(args)
-	run.endpoint, run.patient = e, c.Verb == op.Block
-	if broken := c.Space.Broken.Load(); broken != nil && l.failure == nil {
-		d.breakLineup(l, run.number, *broken, true) // it failed on another device
-	} else if l.failure != nil && run.number >= l.failsFrom {
-		d.abort(run, l.failure)
+
+	// The run is the space's spare one until it has to wait.
+	run := l.spare
+	if run == nil || run.spec != args.Spec || run.spec.Uneven {
+		run = d.prepare(l, args)
 	}
-	over := d.advance(run)
-	if over && run.err == nil && c.Verb == op.Block {
-		l.retire(run)
-		d.release(true)
-		return nil
+	run.endpoint, run.reducer, run.patient, run.next = e, args.Reducer, c.Verb == op.Block, 0
+	run.buffers[schedule.SendBuf], run.buffers[schedule.RecvBuf] = args.Send, args.Recv
+	run.header.Tag = l.started
+	l.recent[l.started%uint64(len(l.recent))] = run.signature
+	l.started++
+	if l.failure != nil || c.Space.Broken.Load() != nil {
+		d.inheritFailure(run)
 	}
-	return d.attachRequest(run, over, c)
+	if !d.advance(run) || l.spare != run || !run.patient {
+		return d.attachRequest(run, c)
+	}
+	run.buffers[schedule.SendBuf], run.buffers[schedule.RecvBuf] = nil, nil
+	d.release(true)
+	return nil
+}
+
+// inheritFailure fails a new run if an earlier collective has, on any device.
+func (d *Device) inheritFailure(r *run) {
+	l := r.lineup
+	l.enlist(r)
+	if l.failure == nil {
+		d.breakLineup(l, r.number(), *l.space.Broken.Load(), true)
+	} else if r.number() >= l.failsFrom {
+		d.abort(r, l.failure)
+	}
 }
 
 // attachRequest ends the verb of a collective that has more to it than returning nil.
-func (d *Device) attachRequest(run *run, over bool, c *op.Call) error {
+func (d *Device) attachRequest(run *run, c *op.Call) error {
+	run.lineup.enlist(run)
 	r := d.newCall(collectiveKind, noPeer, run.endpoint, c)
-	r.arg, r.run, run.request, run.patient = uint64(run.spec.Kind), run, r, false
-	if over {
+	r.arg, r.run, run.request, run.patient, run.queued = uint64(run.spec.Kind), run, r, false, false
+	if run.pending == 0 {
 		d.endRun(run)
 	} else {
 		d.keepWatch()
@@ -92,24 +111,29 @@ func (d *Device) attachRequest(run *run, over bool, c *op.Call) error {
 	return d.conclude(r, c, &st)
 }
 
-func (l *lineup) newRun(args *op.Collective) *run {
-	var r *run
-	if last := len(l.idle) - 1; last >= 0 {
-		r, l.idle = l.idle[last], l.idle[:last]
-	} else {
-		r = &run{lineup: l}
+// prepare gives the space a spare run with the schedule for args.
+func (d *Device) prepare(l *lineup, args *op.Collective) *run {
+	if last := len(l.idle) - 1; l.spare == nil && last >= 0 {
+		l.spare, l.idle = l.idle[last], l.idle[:last]
+	} else if l.spare == nil {
+		l.spare = &run{lineup: l}
 	}
-	if r.spec != args.Spec || r.spec.Uneven {
-		r.plan(args)
+	if r := l.spare; r.spec != args.Spec || r.spec.Uneven {
+		d.plan(r, args)
 	}
-	r.buffers[schedule.SendBuf], r.buffers[schedule.RecvBuf] = args.Send, args.Recv
-	r.reducer, r.next, r.queued = args.Reducer, 0, true
-	l.enter(r)
-	r.header.Tag = r.number
-	return r
+	return l.spare
 }
 
-func (r *run) plan(args *op.Collective) {
+// enlist makes r one of the space's running collectives, if it was the spare.
+func (l *lineup) enlist(r *run) {
+	if l.spare == r {
+		l.spare, l.running, r.queued = nil, append(l.running, r), true
+	}
+}
+
+func (r *run) number() uint64 { return r.header.Tag }
+
+func (d *Device) plan(r *run, args *op.Collective) {
 	space := r.lineup.space
 	r.spec = args.Spec
 	args.Plan(&r.schedule, &space.Group.Members, args.Spec, args.Counts)
@@ -120,7 +144,7 @@ func (r *run) plan(args *op.Collective) {
 	}
 
 	steps := r.schedule.Steps
-	r.open, r.caughtUp = slices.Grow(r.open[:0], len(steps))[:len(steps)], slices.Grow(r.caughtUp[:0], len(steps))[:len(steps)]
+	r.open, r.caughtUp, r.peers = resize(r.open, len(steps)), resize(r.caughtUp, len(steps)), resize(r.peers, len(steps))
 	if r.results = len(steps); r.spec.Elem > 0 {
 		for r.results > 0 && steps[r.results-1].Action != schedule.Reduce {
 			r.results--
@@ -130,12 +154,17 @@ func (r *run) plan(args *op.Collective) {
 		switch steps[i].Action {
 		case schedule.Send:
 			caughtUp = false
+			fallthrough
+		case schedule.Recv:
+			r.peers[i] = d.peer(space.Group.World(steps[i].Peer))
 		case schedule.Wait, schedule.WaitAll:
 			caughtUp = true
 		}
 		r.open[i], r.caughtUp[i] = false, caughtUp
 	}
 }
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 func (r *run) bytes(at schedule.Place, n int) []byte { return r.buffers[at.Buffer][at.Offset:][:n] }
 
@@ -145,13 +174,16 @@ steps:
 	for ; r.next < len(r.schedule.Steps) && r.err == nil; r.next++ {
 		switch s := &r.schedule.Steps[r.next]; s.Action {
 		case schedule.Send:
-			p, buf := d.peer(r.lineup.space.Group.World(s.Peer)), r.bytes(s.A, s.Len)
-			if !r.endpoint.outbox.Clear(p.rank) || !d.sendWhole(p, r.header, buf) {
+			p, buf := r.peers[r.next], r.bytes(s.A, s.Len)
+			race.Edge()
+			if r.endpoint.blocked || p.Buffered || !p.takesWhole(false, s.Len) || !p.link.Send(r.header, buf) {
 				d.sendStep(r, p, buf)
+			} else {
+				p.sentWhole(false, s.Len)
 			}
 		case schedule.Recv:
 			// Watching the link is worth it only if this rank has sent all that it can.
-			p, buf := d.peer(r.lineup.space.Group.World(s.Peer)), r.bytes(s.Dst, s.Len)
+			p, buf := r.peers[r.next], r.bytes(s.Dst, s.Len)
 			if d.takeWhole(p, r.header, buf, s.Len, r.patient && s.Len <= p.Eager && r.caughtUp[r.next]) < 0 {
 				d.recvStep(r, p, buf)
 			}
@@ -176,24 +208,25 @@ steps:
 func (d *Device) endRun(r *run) {
 	request, err := r.request, r.err
 	r.request, r.err, request.run = nil, nil, nil
-	r.lineup.retire(r)
-	d.finish(request, err)
-}
-
-// retire keeps a run that is over for the space's later collectives.
-func (l *lineup) retire(r *run) {
-	l.leave(r)
 	r.buffers[schedule.SendBuf], r.buffers[schedule.RecvBuf] = nil, nil
+	l := r.lineup
+	i := slices.Index(l.running, r)
+	l.running = slices.Delete(l.running, i, i+1)
 	if len(l.idle) < maxIdleRuns && len(r.buffers[schedule.Scratch]) <= maxIdleScratch {
 		l.idle = append(l.idle, r)
 	}
+	d.finish(request, err)
 }
 
 func (d *Device) sendStep(run *run, p *peer, buf []byte) {
+	first := run.endpoint.outbox.Clear(p.rank)
+	if first && d.sendWhole(p, run.header, buf) {
+		return
+	}
 	r := d.newStep(run, sendKind, p.rank, buf)
 	if p.gone != nil {
 		d.finish(r, p.gone)
-	} else if !r.endpoint.outbox.Clear(p.rank) || !d.start(p, r) {
+	} else if !first || !d.start(p, r) {
 		d.postpone(p, r)
 	}
 }
@@ -206,9 +239,10 @@ func (d *Device) recvStep(run *run, p *peer, buf []byte) {
 }
 
 func (d *Device) newStep(run *run, k kind, peer int, buf []byte) *request {
+	run.lineup.enlist(run)
 	r := d.newRequest(k, peer)
 	r.run, r.step, r.space, r.endpoint = run, run.next, run.lineup.space, run.endpoint
-	r.tag, r.arg, r.buf, r.size = int(run.number), uint64(run.signature), buf, len(buf)
+	r.tag, r.arg, r.buf, r.size = int(run.number()), uint64(run.signature), buf, len(buf)
 	run.open[r.step] = true
 	run.pending++
 	return r
@@ -220,7 +254,8 @@ func (d *Device) reduceStep(r *run, s *schedule.Step) {
 	if r.spec.Ordered {
 		defer func() {
 			if cause := recover(); cause != nil {
-				d.breakLineup(r.lineup, r.number, fmt.Errorf("the operator panicked on rank %d: %v", r.lineup.space.Group.Rank, cause), true)
+				r.lineup.enlist(r)
+				d.breakLineup(r.lineup, r.number(), fmt.Errorf("the operator panicked on rank %d: %v", r.lineup.space.Group.Rank, cause), true)
 			}
 		}()
 	}
@@ -234,7 +269,7 @@ func (d *Device) stepDone(r *run, step int, err error) {
 	r.pending--
 	d.requeue(r)
 	if err != nil && r.err == nil {
-		d.breakLineup(r.lineup, r.number, err, true)
+		d.breakLineup(r.lineup, r.number(), err, true)
 	}
 }
 

@@ -89,8 +89,8 @@ func Open(name string, budget int, j job.Job, s *settings.Settings, regions *reg
 		}
 	}
 
-	// Large active messages get a quarter of the budget, and the senders share the rest.
-	d.fetchBudget = budget / 4
+	// Large active messages get an eighth of the budget, and the senders share the rest.
+	d.fetchBudget = budget / 8
 	card := wire.Card{Share: (budget - d.fetchBudget) / info.Size, CPUs: cpus.Mask()}
 	var err error
 	d.transport, err = transport.Open(link.Config{

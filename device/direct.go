@@ -9,31 +9,42 @@ import (
 )
 
 // The direct paths serve a small operation that can finish at once, with no
-// request and with its arguments in registers. They take a third of the
-// instructions of the general path, to which the caller turns if they decline.
-// Declining has no effect.
+// request and with its arguments in registers. They take half the
+// instructions of the general path, to which the caller turns if they decline, as
+// they do if the lock is taken. Declining has no effect.
 
 // SendNow sends a message, or an active one if remote is not negative, provided
 // that it overtakes nothing and finds both credit and room. Unless it is posted
 // it leaves at once.
 func (e *Endpoint) SendNow(s *op.Space, to, tag int, buf []byte, remote int64, posted bool) bool {
-	h := wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(tag)}
-	if remote >= 0 {
-		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(uint32(remote), e.id))
-	}
 	d := e.device
 	if !d.mu.TryLock() {
-		d.contend()
+		return false
 	}
-	p := d.peers[s.Group.World(to)]
-	sent := p != nil && e.open(s) && e.outbox.Clear(p.rank) && d.sendWhole(p, h, buf)
+	race.Edge()
+	to, active := s.Group.World(to), remote >= 0
+	p := d.peers[to]
+	if p == nil || !e.open(s) || e.blocked && !e.outbox.Clear(to) || !p.takesWhole(active, len(buf)) {
+		d.mu.Unlock()
+		return false
+	}
+	h := wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(tag)}
+	if active {
+		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(uint32(remote), e.id))
+	}
+	sent := p.link.Send(h, buf)
 	if sent {
-		e.outbox.Sent(p.rank, p.sent)
-		if d.unflushed && !posted && d.waiters == 0 {
-			d.flush()
+		p.sentWhole(active, len(buf))
+		e.outbox.Sent(to, p.sent)
+		if p.Buffered {
+			d.buffered()
 		}
 	}
-	d.mu.Unlock()
+	if d.unflushed {
+		d.release(!posted)
+	} else {
+		d.mu.Unlock()
+	}
 	return sent
 }
 
@@ -42,7 +53,7 @@ func (e *Endpoint) SendNow(s *op.Space, to, tag int, buf []byte, remote int64, p
 func (e *Endpoint) RecvNow(s *op.Space, from, tag int, buf []byte) int {
 	d := e.device
 	if !d.mu.TryLock() {
-		d.contend()
+		return -1
 	}
 	n := -1
 	if p := d.peers[s.Group.World(from)]; p != nil && e.open(s) {
@@ -100,7 +111,7 @@ const maxStreak = 64
 func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completion.Counter) bool {
 	d := e.device
 	if !d.mu.TryLock() {
-		d.contend()
+		return false
 	}
 	ok := d.messages.Len()+d.departed == 0 && e.open(s)
 	if ok {
@@ -117,7 +128,7 @@ func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completi
 func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 	d := e.device
 	if !d.mu.TryLock() {
-		d.contend()
+		return 0, false
 	}
 	if m := d.lastMapping; m != nil && m.key == a.Region.Key && m.owner == int(a.Region.Owner) && e.open(s) && s.Group.RankOf(m.owner) >= 0 {
 		target, outcome := m.Find(a.Offset, a.Len())

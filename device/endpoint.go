@@ -13,7 +13,7 @@ import (
 type Endpoint struct {
 	device  *Device
 	id      uint32
-	outbox  *endpoint.Outbox
+	outbox  endpoint.Outbox
 	closed  bool
 	blocked bool // it is in Device.blocked
 
@@ -40,7 +40,7 @@ func (d *Device) NewEndpoint() (*Endpoint, error) {
 		return nil, fmt.Errorf("a device can make at most %d endpoints", d.lastEndpoint)
 	}
 	d.lastEndpoint++
-	e := &Endpoint{device: d, id: d.lastEndpoint, outbox: endpoint.NewOutbox(len(d.peers))}
+	e := &Endpoint{device: d, id: d.lastEndpoint, outbox: *endpoint.NewOutbox(len(d.peers))}
 	d.endpoints = append(d.endpoints, e)
 	return e, nil
 }

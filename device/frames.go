@@ -20,24 +20,22 @@ func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
 		d.onFarewell(p, h)
 		return true
 	}
-	if !h.Kind.Bulk() {
+	if h.Kind == wire.Eager && p.charge(h, payload) {
 		p.received++
-	}
-	if !d.onFrame(p, h, payload) {
+		d.arrive(p, h, payload, nil)
+	} else if !d.onFrame(p, h, payload) {
 		d.expel(p, fmt.Errorf("broke the protocol with a frame of kind %d and %d bytes", h.Kind, len(payload)))
 	}
 	return d.poller == nil || !d.poller.Fired() || len(d.followers) > 0
 }
 
-// onFrame acts on a frame, and returns false if no correct peer would send it.
+// onFrame acts on any frame but a good Eager one, and returns false if no correct peer would send it.
 // A frame for an operation that is over is not an offence: they cross.
 func (d *Device) onFrame(p *peer, h wire.Header, payload []byte) bool {
+	if !h.Kind.Bulk() {
+		p.received++
+	}
 	switch h.Kind {
-	case wire.Eager:
-		if !p.charge(h, payload) {
-			return false
-		}
-		d.arrive(p, h, payload, nil)
 	case wire.Active:
 		if !p.charge(h, payload) {
 			return false

@@ -18,6 +18,7 @@ type lineup struct {
 	started uint64
 	recent  [16]signature // of the last ones started, by number
 	running []*run
+	spare   *run // for the next collective; not among the others
 	idle    []*run
 
 	failure   error
@@ -44,22 +45,6 @@ func (d *Device) lineup(id uint64) *lineup {
 	return d.lastLineup
 }
 
-func (l *lineup) enter(r *run) {
-	r.number = l.started
-	l.started++
-	l.recent[r.number%uint64(len(l.recent))] = r.signature
-	l.running = append(l.running, r)
-}
-
-func (l *lineup) leave(r *run) {
-	if last := len(l.running) - 1; l.running[last] == r {
-		l.running = l.running[:last]
-	} else {
-		i := slices.Index(l.running, r)
-		l.running = slices.Delete(l.running, i, i+1)
-	}
-}
-
 // breakLineup fails the collectives from that number on. The rank that found
 // the failure announces it to all the members.
 func (d *Device) breakLineup(l *lineup, number uint64, cause error, announce bool) {
@@ -74,7 +59,7 @@ func (d *Device) breakLineup(l *lineup, number uint64, cause error, announce boo
 		}
 	}
 	for _, r := range l.running {
-		if r.number >= number {
+		if r.number() >= number {
 			d.abort(r, cause)
 		}
 	}
@@ -149,7 +134,7 @@ func (d *Device) onBroken(h wire.Header, payload []byte) bool {
 // never come.
 func (d *Device) probe(step *request) {
 	if p := d.peer(step.peer); p.control.Len() == 0 {
-		d.control(p, wire.Header{Kind: wire.Probe, Space: step.space.ID, Tag: step.run.number, Arg: step.arg}, nil)
+		d.control(p, wire.Header{Kind: wire.Probe, Space: step.space.ID, Tag: step.run.number(), Arg: step.arg}, nil)
 	}
 }
 
@@ -177,7 +162,7 @@ func (d *Device) audit(p *peer, h wire.Header) {
 	}
 	mine := l.recent[h.Tag%uint64(len(l.recent))]
 	if l.started-h.Tag > uint64(len(l.recent)) {
-		i := slices.IndexFunc(l.running, func(r *run) bool { return r.number == h.Tag })
+		i := slices.IndexFunc(l.running, func(r *run) bool { return r.number() == h.Tag })
 		if i < 0 {
 			return
 		}

@@ -69,15 +69,10 @@ func (d *Device) emit(p *peer, h wire.Header, payload []byte) bool {
 	if !p.link.Send(h, payload) {
 		return false
 	}
-	d.emitted(p)
-	return true
-}
-
-func (d *Device) emitted(p *peer) {
-	p.sent++
-	if p.Buffered {
+	if p.sent++; p.Buffered {
 		d.buffered()
 	}
+	return true
 }
 
 // buffered notes that a link has bytes for the next flush. A sleeper would not make one.

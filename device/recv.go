@@ -84,24 +84,25 @@ func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
 // arrive pairs a message from p with a receive, or holds it. The message is a
 // payload, or an offer if that is not nil; both are lent.
 func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.OfferBody) {
-	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}
-	if d.receives.Len() > 0 {
-		if r, ok := d.receives.Take(key); ok {
-			if c := r.counter; c != nil && offer == nil && len(payload) <= len(r.buf) {
-				copy(r.buf, payload)
-				d.discard(r)
-				c.Add()
-			} else {
-				r.stage = underway
-				d.pair(r, p, key.Tag, h.Arg, payload, offer)
-			}
-			if offer == nil && p.granted.Consume(cost(len(payload))) {
-				d.sendRefund(p)
-			}
-			return
-		}
+	r, ok := d.receives.Take(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)})
+	if !ok {
+		d.hold(p, h, payload, offer)
+		return
 	}
+	if offer == nil && p.granted.Consume(cost(len(payload))) {
+		d.sendRefund(p)
+	}
+	if c := r.counter; c != nil && offer == nil && len(payload) <= len(r.buf) {
+		copy(r.buf, payload)
+		d.discard(r)
+		c.Add()
+		return
+	}
+	r.stage = underway
+	d.pair(r, p, int(h.Tag), h.Arg, payload, offer)
+}
 
+func (d *Device) hold(p *peer, h wire.Header, payload []byte, offer *wire.OfferBody) {
 	if h.Space&collectiveSpace != 0 {
 		d.audit(p, h)
 	}
@@ -114,7 +115,7 @@ func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.Offe
 	if d.spaceClosed(h.Space) {
 		d.drop(p, &a)
 	} else {
-		d.messages.Hold(key).Value = a
+		d.messages.Hold(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}).Value = a
 	}
 }
 

@@ -90,21 +90,25 @@ const (
 
 type requests struct {
 	table []*request
-	idle  []*request
+	idle  []uint32 // indexes in it
 }
 
 const generation = 1 << 32
 
 func (d *Device) newRequest(k kind, peer int) *request {
-	var r *request
-	if last := len(d.idle) - 1; last >= 0 {
-		r, d.idle = d.idle[last], d.idle[:last]
-	} else {
-		r = &request{id: generation | uint64(len(d.table))}
-		d.table = append(d.table, r)
+	if len(d.idle) == 0 {
+		d.growTable()
 	}
+	last := len(d.idle) - 1
+	r := d.table[d.idle[last]]
+	d.idle = d.idle[:last]
 	r.kind, r.stage, r.peer, r.since = k, underway, peer, d.now()
 	return r
+}
+
+func (d *Device) growTable() {
+	d.idle = append(d.idle, uint32(len(d.table)))
+	d.table = append(d.table, &request{id: generation | uint64(len(d.table))})
 }
 
 // newCall is newRequest for a verb, which must hand it to conclude or discard it.
@@ -118,7 +122,7 @@ func (d *Device) discard(r *request) {
 	id := r.id
 	*r = request{}
 	r.id = id + generation
-	d.idle = append(d.idle, r)
+	d.idle = append(d.idle, uint32(id))
 }
 
 func (r *request) pending() bool { return r.stage != free && r.stage != over }

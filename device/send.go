@@ -11,7 +11,7 @@ import (
 const entryCost = 160
 
 // cost returns the credit that an eager message of n bytes takes.
-func cost(n int) int { return pool.Footprint(n) + entryCost }
+func cost(n int) int { return pool.Rounded(n) + entryCost }
 
 // Send starts a send or an active message, and writes its status to st.
 func (e *Endpoint) Send(c *op.Call, m *op.Message, st *op.Status) error {
@@ -38,25 +38,30 @@ func (e *Endpoint) Send(c *op.Call, m *op.Message, st *op.Status) error {
 // takesWhole reports whether a message may travel in one frame. Active messages
 // leave half the credit alone, so that those stuck at their target delay no send.
 func (p *peer) takesWhole(active bool, n int) bool {
-	return n <= p.Eager && p.credit.Covers(cost(n), active)
+	return n <= p.Eager && !p.muted && p.credit.Covers(cost(n), active)
 }
 
 // sendWhole sends a message in one frame, if there is credit and room for it.
 func (d *Device) sendWhole(p *peer, h wire.Header, payload []byte) bool {
-	n, active := len(payload), h.Kind == wire.Active
-	cost := cost(n)
 	race.Edge()
-	if p.muted || n > p.Eager || !p.credit.Covers(cost, active) || !p.link.Send(h, payload) {
+	if !p.takesWhole(h.Kind == wire.Active, len(payload)) || !p.link.Send(h, payload) {
 		return false
 	}
-	d.emitted(p)
-	p.credit.Spend(cost)
-	if active {
-		p.traffic.Active.Note(n)
-	} else {
-		p.traffic.Eager.Note(n)
+	p.sentWhole(h.Kind == wire.Active, len(payload))
+	if p.Buffered {
+		d.buffered()
 	}
 	return true
+}
+
+func (p *peer) sentWhole(active bool, n int) {
+	count := &p.traffic.Eager
+	if active {
+		count = &p.traffic.Active
+	}
+	count.Note(n)
+	p.sent++
+	p.credit.Spend(cost(n))
 }
 
 // keepCopy frees the caller's buffer by giving r a packed copy.

@@ -16,7 +16,7 @@ func (d *Device) CloseSpace(s *op.Space) {
 	l := d.lineup(s.ID)
 	started := l.started
 	if len(l.running) > 0 {
-		started = l.running[0].number
+		started = l.running[0].number()
 		d.breakLineup(l, started, d.closedHere(), true)
 	}
 	if l.failure != nil {

@@ -15,28 +15,22 @@ import (
 // wait in a lane for their peer, so that a slow peer delays no other.
 type Outbox struct {
 	lanes   []*lane // by peer, made on first use
-	used    []*lane
 	blocked []*lane // those with a backlog
+	marks   []mark  // by peer
 }
 
 type lane struct {
 	peer    int
 	backlog fifo.Queue[uint64]
-	// sent and confirmed are positions in the stream of frames to the peer: of
-	// this endpoint's last one, and of the last known to have taken effect.
-	sent, confirmed uint64
 }
 
-// NewOutbox returns an empty outbox for a job of that many ranks.
-func NewOutbox(ranks int) *Outbox { return &Outbox{lanes: make([]*lane, ranks)} }
+// mark has two positions in the stream of frames to a peer: of this endpoint's
+// last one, and of the last known to have taken effect.
+type mark struct{ sent, confirmed uint64 }
 
-func (o *Outbox) lane(peer int) *lane {
-	l := o.lanes[peer]
-	if l == nil {
-		l = &lane{peer: peer}
-		o.lanes[peer], o.used = l, append(o.used, l)
-	}
-	return l
+// NewOutbox returns an empty outbox for a job of that many ranks.
+func NewOutbox(ranks int) *Outbox {
+	return &Outbox{lanes: make([]*lane, ranks), marks: make([]mark, ranks)}
 }
 
 // Clear reports whether an operation may go straight to the peer without
@@ -47,7 +41,10 @@ func (o *Outbox) Clear(peer int) bool {
 
 // Defer adds an operation to the peer's backlog.
 func (o *Outbox) Defer(peer int, id uint64) {
-	l := o.lane(peer)
+	if o.lanes[peer] == nil {
+		o.lanes[peer] = &lane{peer: peer}
+	}
+	l := o.lanes[peer]
 	if l.backlog.Len() == 0 {
 		o.blocked = append(o.blocked, l)
 	}
@@ -73,19 +70,18 @@ func (o *Outbox) Flush(start func(id uint64) bool) (moved, left bool) {
 }
 
 // Sent notes the position of the latest frame to a peer.
-func (o *Outbox) Sent(peer int, position uint64) { o.lane(peer).sent = position }
+func (o *Outbox) Sent(peer int, position uint64) { o.marks[peer].sent = position }
 
 // Confirm notes that the frames to a peer have taken effect up to a position.
 func (o *Outbox) Confirm(peer int, position uint64) {
-	l := o.lane(peer)
-	l.confirmed = max(l.confirmed, position)
+	o.marks[peer].confirmed = max(o.marks[peer].confirmed, position)
 }
 
 // Unconfirmed yields each peer that has frames in doubt, and the position of the last.
 func (o *Outbox) Unconfirmed() iter.Seq2[int, uint64] {
 	return func(yield func(int, uint64) bool) {
-		for _, l := range o.used {
-			if l.sent > l.confirmed && !yield(l.peer, l.sent) {
+		for peer, m := range o.marks {
+			if m.sent > m.confirmed && !yield(peer, m.sent) {
 				return
 			}
 		}

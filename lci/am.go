@@ -47,11 +47,11 @@ func (b *AMBuilder) Copy() *AMBuilder {
 }
 
 // Call returns when the buffer may be reused.
-func (b *AMBuilder) Call() error { return b.callSend(&b.args) }
+func (b *AMBuilder) Call() error { return b.runSend(&b.args, nil, false) }
 
 // Post signals c when Call would have returned. c may be nil; [Endpoint.Drain]
 // then reports a failure.
-func (b *AMBuilder) Post(c Comp) error { return b.postSend(&b.args, c) }
+func (b *AMBuilder) Post(c Comp) error { return b.runSend(&b.args, c, true) }
 
 // Try is Post without the backlog. The status says whether the operation is
 // [Done], was [Posted], or needs a [Retry].

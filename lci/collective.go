@@ -40,7 +40,7 @@ func (s *scope) collect(args *op.Collective, algorithm Algorithm, verb op.Verb, 
 	spec.Algorithm, args.Plan = schedule.Algorithm(algorithm), planner.Plan
 	var e *device.Endpoint
 	var err error
-	if e, call.Space = s.route(); e == nil {
+	if e, call.Space = s.usual(); e == nil {
 		e, err = s.resolve(&call)
 	}
 	switch {
@@ -59,7 +59,10 @@ func (s *scope) collect(args *op.Collective, algorithm Algorithm, verb op.Verb, 
 	if err != nil {
 		return within(spec.Kind.String(), err)
 	}
-	return public(e.Collective(&call, args))
+	if err := e.Collective(&call, args); err != nil {
+		return public(err)
+	}
+	return nil
 }
 
 // checkBuffers completes a collective's spec from its buffers and counts.

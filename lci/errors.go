@@ -52,13 +52,6 @@ func (e *InFlightError) Wait(ctx context.Context) (Status, error) {
 
 // public returns a device's error as programs see it.
 func public(err error) error {
-	if err == nil {
-		return nil
-	}
-	return publicFailure(err)
-}
-
-func publicFailure(err error) error {
 	if flight, ok := errors.AsType[*op.InFlight](err); ok {
 		return &InFlightError{flight}
 	}

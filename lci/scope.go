@@ -39,12 +39,13 @@ const (
 
 var errNoComp = fault.Invalidf("the completion object is nil")
 
-// route returns where the operation runs, or nil if its handles are at fault.
-func (s *scope) route() (*device.Endpoint, *op.Space) {
-	if rt := defaultRuntime.Load(); s.given&givenHandles == 0 && rt != nil {
+// usual returns the default runtime's endpoint and space if there is one and the
+// operation names no handle. It is follow's commonest case, small enough to inline.
+func (s *scope) usual() (*device.Endpoint, *op.Space) {
+	if rt := defaultRuntime.Load(); rt != nil && s.given&givenHandles == 0 {
 		return rt.endpoint, rt.space
 	}
-	return s.follow(nil)
+	return nil, nil
 }
 
 // resolve completes c, and returns the endpoint, or what is wrong with the handles.
@@ -54,8 +55,8 @@ func (s *scope) resolve(c *op.Call) (e *device.Endpoint, err error) {
 	return e, err
 }
 
-// follow is route for any handles. If it fails it stores the reason in why,
-// unless that is nil.
+// follow returns where the operation runs. If its handles are at fault it returns
+// nil, and stores the reason in why unless that is nil.
 func (s *scope) follow(why *error) (*device.Endpoint, *op.Space) {
 	fail := func(err error) (*device.Endpoint, *op.Space) {
 		if why != nil {

@@ -46,11 +46,11 @@ func (b *SendBuilder) Copy() *SendBuilder {
 
 // Call returns when the buffer may be reused. A large message waits for its
 // receive.
-func (b *SendBuilder) Call() error { return b.callSend(&b.args) }
+func (b *SendBuilder) Call() error { return b.runSend(&b.args, nil, false) }
 
 // Post signals c when Call would have returned. c may be nil; [Endpoint.Drain]
 // then reports a failure.
-func (b *SendBuilder) Post(c Comp) error { return b.postSend(&b.args, c) }
+func (b *SendBuilder) Post(c Comp) error { return b.runSend(&b.args, c, true) }
 
 // Try is Post without the backlog. The status says whether the operation is
 // [Done], was [Posted], or needs a [Retry].

@@ -16,6 +16,22 @@ type node[T any] struct {
 	entry      *T
 }
 
+// append adds newest at the back of the ring whose oldest is n.
+func (n *node[T]) append(newest *node[T]) {
+	last := n.prev
+	newest.next, newest.prev, last.next, n.prev = n, last, newest, newest
+}
+
+// leave takes n out of its ring, and returns the next, or nil if there is no other.
+func (n *node[T]) leave() *node[T] {
+	next, prev := n.next, n.prev
+	if next == n {
+		return nil
+	}
+	prev.next, next.prev = next, prev
+	return next
+}
+
 // hash keeps neighbouring tags in neighbouring buckets, which is kind to the
 // cache, and scatters everything else.
 func hash(k Key) uint64 {
@@ -50,13 +66,21 @@ func (t *table[T]) push(n *node[T]) {
 	}
 	at := t.link(n.key, hash(n.key))
 	if first := *at; first != nil {
-		n.next, n.prev = first, first.prev
-		n.prev.next, first.prev = n, n
+		first.append(n)
 		return
 	}
 	n.next, n.prev, n.chain = n, n, nil
 	*at = n
 	t.keys++
+}
+
+// adopt enters a whole ring, given its oldest, into a table that is empty.
+func (t *table[T]) adopt(first *node[T]) {
+	if t.buckets == nil {
+		t.grow()
+	}
+	first.chain, t.keys = nil, 1
+	*t.link(first.key, hash(first.key)) = first
 }
 
 // remove takes n out of its queue.
@@ -77,15 +101,11 @@ func (t *table[T]) pop(k Key) *T {
 }
 
 func (t *table[T]) unlink(at **node[T], n *node[T]) {
-	if n.next == n {
+	if next := n.leave(); next == nil {
 		*at = n.chain
 		t.keys--
-		return
-	}
-	n.prev.next, n.next.prev = n.next, n.prev
-	if *at == n {
-		n.next.chain = n.chain
-		*at = n.next
+	} else if *at == n {
+		next.chain, *at = n.chain, next
 	}
 }
 

@@ -110,17 +110,17 @@ func (rt *Runtime) NewDevice() (*device.Device, error) {
 }
 
 // budgetOf shares a rank's budget among however many devices it may open. The
-// first gets three quarters. The next 8 share an eighth, the next 16 a
+// first gets three quarters. The next 2 share an eighth, the next 4 a
 // sixteenth, and so on.
 func budgetOf(slot, budget int) int {
 	if slot == 0 {
 		return budget - budget/4
 	}
-	tier := 8
+	tier := 2
 	for ; slot > tier; tier *= 2 {
 		slot -= tier
 	}
-	return budget / tier / tier
+	return budget / 4 / tier / tier
 }
 
 func (rt *Runtime) adopt(d *device.Device, slot int) bool {

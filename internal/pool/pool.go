@@ -24,7 +24,15 @@ func Footprint(n int) int {
 	if n > 1<<largest {
 		return n
 	}
-	return 1 << class(n)
+	return Rounded(n)
+}
+
+// Rounded is Footprint for a length that is recycled, and cheaper.
+func Rounded(n int) int {
+	if n <= 1<<smallest {
+		return 1 << smallest
+	}
+	return 1 << (bits.Len(uint(n-1)) & 63)
 }
 
 // Fresh returns n bytes, 8-byte aligned, that belong to no pool.

@@ -39,10 +39,17 @@ func (p *peer) Traits() link.Traits {
 }
 
 func (p *peer) Send(h wire.Header, payload []byte) bool {
-	if n := len(payload); (n > inlineSize || !p.out.hasSlot()) && !p.out.fits(n) && !p.findRoom(n) {
+	w := &p.out
+	if n := len(payload); n <= inlineSize && w.hasSlot() {
+		s := w.slot(w.next.slots)
+		copyInline(s.inline[:], payload)
+		w.publish(s, h, n)
+	} else if w.fits(n) || p.findRoom(n) {
+		w.put(h, payload)
+	} else {
 		return false
 	}
-	p.out.put(h, payload)
+	claim(w.slot(w.next.slots + claimLead))
 	if p.out.header.cold.Load() != 0 {
 		p.door.inbox.flag(p.sending.seat)
 	}
@@ -57,7 +64,28 @@ func (p *peer) Take(h wire.Header, buf []byte, least, spins int) int {
 		return -1
 	}
 	p.quiet = 0
-	return p.in.take(h, buf, least, spins)
+	r := &p.in
+	s, number := r.slot(r.next.slots), r.next.slots+1
+	stamp := s.stamp.Load()
+	for ; uint32(stamp) != number; stamp = s.stamp.Load() {
+		if spins--; spins < 0 {
+			return -1
+		}
+	}
+	n := int(stamp >> lengthShift)
+	switch {
+	case wire.Kind(stamp>>kindShift) != h.Kind || s.space != h.Space || s.tag != h.Tag || s.arg != h.Arg,
+		n < least || n > len(buf) || n > r.longest:
+		return -1
+	case n <= inlineSize:
+		copyInline(buf, s.inline[:n])
+	default:
+		copy(buf, r.long(n))
+	}
+	if r.next.slots = number; r.batchIsFull() {
+		r.free()
+	}
+	return n
 }
 
 func (p *peer) SendBulk(h wire.Header, payload []byte) int {

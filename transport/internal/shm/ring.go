@@ -44,12 +44,9 @@ func (w *writer) hasSlot() bool { return int(w.next.slots-w.freed.slots) < len(w
 // refresh learns of the space that the reader has returned.
 func (w *writer) refresh() { w.freed = unpack(w.header.freed.Load()) }
 
-// put publishes a frame that fits. It touches the slot last and all at once,
-// because a polling reader keeps taking that cache line away.
+// put publishes a frame that fits.
 func (w *writer) put(h wire.Header, payload []byte) {
 	s, n := w.slot(w.next.slots), len(payload)
-	w.next.slots++
-	stamp := uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots)
 	if n <= inlineSize {
 		copyInline(s.inline[:], payload)
 	} else {
@@ -58,9 +55,15 @@ func (w *writer) put(h wire.Header, payload []byte) {
 		w.offset = start + wholeLines(n)
 		w.next.data += uint32(used)
 	}
+	w.publish(s, h, n)
+}
+
+// publish fills in the next slot, whose payload is in place. It touches the slot
+// last and all at once, because a polling reader keeps taking that cache line away.
+func (w *writer) publish(s *slot, h wire.Header, n int) {
+	w.next.slots++
 	s.space, s.tag, s.arg = h.Space, h.Tag, h.Arg
-	s.stamp.Store(stamp)
-	claim(w.slot(w.next.slots + claimLead))
+	s.stamp.Store(uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots))
 }
 
 // copyInline is copy, without a call for the commonest lengths.
@@ -124,31 +127,6 @@ func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 		}
 	}
 	return true, nil
-}
-
-// take is link.Spinner's Take for a ring that is attached.
-func (r *reader) take(h wire.Header, buf []byte, least, spins int) int {
-	s, number := r.slot(r.next.slots), r.next.slots+1
-	stamp := s.stamp.Load()
-	for ; uint32(stamp) != number; stamp = s.stamp.Load() {
-		if spins--; spins < 0 {
-			return -1
-		}
-	}
-	n := int(stamp >> lengthShift)
-	switch {
-	case wire.Kind(stamp>>kindShift) != h.Kind || s.space != h.Space || s.tag != h.Tag || s.arg != h.Arg,
-		n < least || n > len(buf) || n > r.longest:
-		return -1
-	case n <= inlineSize:
-		copyInline(buf, s.inline[:n])
-	default:
-		copy(buf, r.long(n))
-	}
-	if r.next.slots = number; r.batchIsFull() {
-		r.free()
-	}
-	return n
 }
 
 // long returns the next payload in the data area, and moves past it.
