@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/golci/golci/lci"
+	"github.com/golci/golci/pattern/pilot"
 )
 
 var (
@@ -14,4 +15,11 @@ var (
 	peer   int
 	buf    []byte
 	x, sum []float64
+
+	rank       int
+	data       []float64
+	held, edge pilot.Box
+	ghosts     []pilot.Box
 )
+
+const step = 0
