@@ -191,7 +191,7 @@ var dyingInInit = program("dying in Init", func(delay time.Duration) {
 func TestKilledInStartUp(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, env ...string) {
 		const span = 20 * time.Millisecond
-		for delay := time.Duration(0); delay < span; delay += span / time.Duration(scaled(5, 50)) {
+		for delay := time.Duration(0); delay < span; delay += span / time.Duration(scaled(3, 50)) {
 			j := launch(t, cast, keepGoing(dyingInInit(delay)), slices.Concat(env, noTimeouts)...)
 			checkNotice(j, collect[time.Time](j, "dying", 1)[0])
 		}

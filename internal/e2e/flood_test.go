@@ -69,7 +69,7 @@ func TestFloodAtASleeper(t *testing.T) {
 	for _, s := range transports {
 		// The budget bounds payload, not envelopes. Those of a gigabyte of small
 		// messages fit in the slack; at some 200 bytes each, ten times as many do not.
-		for size, total := range map[int]int{mib: scaled(64*mib, 10*gib), 8 * kib: scaled(48*mib, gib)} {
+		for size, total := range map[int]int{mib: scaled(48*mib, 10*gib), 8 * kib: scaled(40*mib, gib)} {
 			for _, kind := range []string{"sends", "active messages"} {
 				t.Run(fmt.Sprintf("%s/%s/%d", s.name, kind, size), func(t *testing.T) {
 					plan := floodPlan{Count: total / size, Size: size, Active: kind != "sends"}

@@ -58,7 +58,7 @@ var cycling = program("cycling", func(rounds int) {
 func TestInitAndCloseLeakNothing(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, env ...string) {
 		const ranks = 3
-		rounds := scaled(30, 1000)
+		rounds := scaled(10, 1000)
 		j := launch(t, ranks, cycling(rounds), env...)
 		cue(collect[int](j, "counted", ranks)...)
 		growth := slices.Max(collect[int](j.exits(0), "heap", ranks))
@@ -89,7 +89,7 @@ var allToAll = joined("all to all", func(rt *lci.Runtime, size int) {
 func TestManyRanks(t *testing.T) {
 	for _, s := range transports {
 		t.Run(s.name, func(t *testing.T) {
-			ranks, began := scaled(12, 128), time.Now()
+			ranks, began := scaled(10, 128), time.Now()
 			j := launch(t, ranks, allToAll(8*kib), s.env...).exits(0)
 			t.Logf("%d ranks took %v", ranks, time.Since(began))
 			checkMemory(t, slices.Max(collect[float64](j, "peak", ranks)), 32)

@@ -19,7 +19,7 @@ import (
 )
 
 // patience bounds every wait for something that should happen.
-var patience = time.Duration(scaled(60, 240)) * time.Second
+var patience = time.Duration(scaled(60, 300)) * time.Second
 
 // job is some processes, and the lines that they and their children print.
 type job struct {

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	}
 	dir := get(os.MkdirTemp("", "golci-e2e-"))
 	defer os.RemoveAll(dir)
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "./cmd/lcirun", "./examples/allgather")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", dir, "./cmd/lcirun", "./examples/allgather")
 	build.Dir = checkout
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("go build: %v\n%s", err, out))

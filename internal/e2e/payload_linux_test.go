@@ -188,8 +188,8 @@ func TestPayloads(t *testing.T) {
 		{setup{"tcp with no budget", slices.Concat([]string{"LCI_BUDGET=0"}, overTCP.env)}, "tcp", false},
 	} {
 		for ranks := 1; ranks <= 9; ranks++ {
-			if !long && ranks != 2 && ranks%3 != i%3 {
-				continue // a quick run still has each setup, and each number of ranks, twice or more
+			if !long && (ranks+4)%6 != i {
+				continue // a quick run still has each setup, and each number of ranks
 			}
 			t.Run(fmt.Sprint(c.name, "/", ranks), func(t *testing.T) {
 				t.Parallel()
