@@ -18,7 +18,7 @@ const (
 	exitUsage   = 2
 )
 
-// exitCode is a failure that has already been reported.
+// exitCode is an outcome that has already been reported.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
@@ -81,7 +81,7 @@ figure is the median of 9 batches of at least 40 ms.`,
 		add(string(w.Family), workloadCommand(w, args))
 	}
 	const tools = "Other commands"
-	for _, cmd := range []*cobra.Command{compareCommand(), launchCommand()} {
+	for _, cmd := range []*cobra.Command{compareCommand(), plotCommand(), floorCommand(), infoCommand(), soakCommand(), probeCommand(), launchCommand()} {
 		add(tools, cmd)
 	}
 	root.SetHelpCommandGroupID(tools)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -84,6 +85,11 @@ func (c *comparison) run(ctx context.Context) error {
 	groups, err := c.groups()
 	if err != nil {
 		return err
+	}
+	if c.file != "" { // now, not after the first row
+		if _, err := os.Stat(filepath.Dir(c.file)); err != nil {
+			return fmt.Errorf("--json: %w", err)
+		}
 	}
 	inForce, err := settings.FromEnvironment()
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/golci/golci/bench/internal/method"
 	"github.com/golci/golci/bench/internal/report"
-	"github.com/golci/golci/bench/internal/workload"
 	"github.com/golci/golci/internal/settings"
 )
 
@@ -64,7 +64,7 @@ func durationFlag(into *time.Duration, byDefault time.Duration) pflag.Value {
 }
 
 func addBatchFlag(flags *pflag.FlagSet, into *time.Duration) {
-	flags.Var(durationFlag(into, workload.DefaultBatch), "batch", "the least time that each of the 9 batches takes")
+	flags.Var(durationFlag(into, method.DefaultBatch), "batch", "the least time that each of the 9 batches takes")
 }
 
 // choiceFlag returns a flag that takes one of the keys, and their list for the help.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"github.com/golci/golci/internal/region"
@@ -44,5 +45,5 @@ func ThisMachine() Machine {
 }
 
 func (m Machine) String() string {
-	return fmt.Sprintf("%d × %s, %s, %s, golci %s", m.CPUs, m.CPU, Bytes(m.Memory), m.Kernel, m.Version)
+	return fmt.Sprintf("%d × %s, %s, %s, golci %s", m.CPUs, m.CPU, humanize.IBytes(uint64(m.Memory)), m.Kernel, m.Version)
 }

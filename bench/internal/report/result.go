@@ -4,9 +4,7 @@ package report
 import (
 	"fmt"
 	"math"
-	"strings"
-
-	"github.com/dustin/go-humanize"
+	"strconv"
 )
 
 // Line is what the MPI twin prints, and the core of every result.
@@ -39,8 +37,15 @@ type Result struct {
 	Settings []string `json:"settings,omitempty"` // each as LCI_NAME=value
 }
 
-// Bytes writes a size as people do: "8 B", "64 KiB", "1.5 MiB".
-func Bytes(n int) string { return strings.Replace(humanize.IBytes(uint64(n)), ".0 ", " ", 1) }
+// Bytes writes a size exactly, since one byte may cross a protocol's threshold:
+// "8 B", "64 KiB", "1.5 MiB", "8193 B".
+func Bytes(n int) string {
+	size, units := float64(n), []string{"B", "KiB", "MiB", "GiB"}
+	for len(units) > 1 && size >= 1024 && math.Mod(size, 256) == 0 {
+		size, units = size/1024, units[1:]
+	}
+	return strconv.FormatFloat(size, 'f', -1, 64) + " " + units[0]
+}
 
 // Time writes nanoseconds to three figures: "391 ns", "1.90 µs".
 func Time(ns float64) string {

@@ -58,3 +58,47 @@ func get(t *trial) (plan, error) {
 		return nil
 	}}, err
 }
+
+func putStream(t *trial) (plan, error) {
+	f := t.newFlow(false)
+	region, memory, err := t.target(f.width * t.Size)
+	if t.rank == 1 {
+		return plan{ops: f.width, run: idle, settle: func(last int) { f.checkWindow(memory, last) }}, err
+	}
+	return plan{ops: f.width, run: each(func(k int) error {
+		t.fill(f.out, stamp{0, k, 0})
+		for w := range f.width {
+			if err := lci.Put().Runtime(t.rt).Region(region).Offset(w * t.Size).Buf(f.out).Post(f.done.Counter); err != nil {
+				return err
+			}
+		}
+		return f.done.await(f.width)
+	})}, err
+}
+
+func getStream(t *trial) (plan, error) {
+	f := t.newFlow(t.rank == 0)
+	region, memory, err := t.target(f.width * t.Size)
+	if err != nil {
+		return plan{}, err
+	}
+	if t.rank == 1 {
+		t.fillSlots(memory, f.width, 0)
+		return plan{ops: f.width, run: idle}, nil
+	}
+	return plan{ops: f.width, run: each(func(k int) error {
+		t.fillSlots(f.in, f.width, k) // for the gets to overwrite
+		for w := range f.width {
+			if err := lci.Get().Runtime(t.rt).Region(region).Offset(w * t.Size).Buf(t.block(f.in, w)).Post(f.done.Counter); err != nil {
+				return err
+			}
+		}
+		if err := f.done.await(f.width); err != nil {
+			return err
+		}
+		for w := 0; t.Verify && w < f.width; w++ {
+			t.check(t.block(f.in, w), stamp{1, 0, w})
+		}
+		return nil
+	})}, nil
+}

@@ -15,19 +15,48 @@ func barrier(t *trial) (plan, error) {
 	}}, nil
 }
 
-func broadcast(t *trial) (plan, error) {
-	buf := t.buffer(1)
-	return plan{ops: 1, run: func(from, to int) error {
+// eachRoot is like each, and starts every batch at root 0.
+func (t *trial) eachRoot(round func(k, root int) error) rounds {
+	return func(from, to int) error {
 		for k := from; k < to; k++ {
-			root := (k - from) % t.ranks
-			t.fill(buf, stamp{t.rank, k, 0})
-			if err := lci.Broadcast().Runtime(t.rt).Algorithm(t.Algorithm).Root(root).Buf(buf).Call(); err != nil {
+			if err := round(k, (k-from)%t.ranks); err != nil {
 				return err
 			}
-			t.check(buf, stamp{root, k, 0})
 		}
 		return nil
-	}}, nil
+	}
+}
+
+func broadcast(t *trial) (plan, error) {
+	buf := t.buffer(1)
+	return plan{ops: 1, run: t.eachRoot(func(k, root int) error {
+		t.fill(buf, stamp{t.rank, k, 0})
+		err := lci.Broadcast().Runtime(t.rt).Algorithm(t.Algorithm).Root(root).Buf(buf).Call()
+		t.check(buf, stamp{root, k, 0})
+		return err
+	})}, nil
+}
+
+func gather(t *trial) (plan, error) {
+	out, in := t.buffer(1), t.buffer(t.ranks)
+	return plan{ops: 1, run: t.eachRoot(func(k, root int) error {
+		t.fill(out, stamp{t.rank, k, 0})
+		err := lci.Gather().Runtime(t.rt).Algorithm(t.Algorithm).Root(root).SendBuf(out).RecvBuf(in).Call()
+		if t.rank == root {
+			t.checkFromAll(in, k, 0)
+		}
+		return err
+	})}, nil
+}
+
+func scatter(t *trial) (plan, error) {
+	out, in := t.buffer(t.ranks), t.buffer(1)
+	return plan{ops: 1, run: t.eachRoot(func(k, root int) error {
+		t.fillSlots(out, t.ranks, k)
+		err := lci.Scatter().Runtime(t.rt).Algorithm(t.Algorithm).Root(root).SendBuf(out).RecvBuf(in).Call()
+		t.check(in, stamp{root, k, t.rank})
+		return err
+	})}, nil
 }
 
 func allGather(t *trial) (plan, error) {
@@ -48,7 +77,7 @@ func allToAll(t *trial) (plan, error) {
 	out, in := t.buffer(t.ranks), t.buffer(t.ranks)
 	return plan{ops: 1, run: func(from, to int) error {
 		for k := from; k < to; k++ {
-			t.fillForAll(out, k)
+			t.fillSlots(out, t.ranks, k)
 			if err := lci.AllToAll().Runtime(t.rt).Algorithm(t.Algorithm).SendBuf(out).RecvBuf(in).Call(); err != nil {
 				return err
 			}
@@ -56,13 +85,6 @@ func allToAll(t *trial) (plan, error) {
 		}
 		return nil
 	}}, nil
-}
-
-// fillForAll writes a block for each rank, whose slot is that rank.
-func (t *trial) fillForAll(buf []byte, round int) {
-	for rank := 0; t.Verify && rank < t.ranks; rank++ {
-		t.fill(t.block(buf, rank), stamp{t.rank, round, rank})
-	}
 }
 
 // checkFromAll checks a block from each rank.

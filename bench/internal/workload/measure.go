@@ -3,21 +3,20 @@ package workload
 import (
 	"errors"
 	"fmt"
-	"math"
 	"runtime/debug"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/golci/golci/bench/internal/method"
 	"github.com/golci/golci/bench/internal/report"
 	"github.com/golci/golci/internal/region"
 	"github.com/golci/golci/lci"
 )
 
 const (
-	batches    = 9
 	maxSamples = 100_000 // enough for a steady 99th percentile
 	cacheLine  = 64
+	wordSize   = 8 // of an atomic, and of a float64
 	// touched fills new buffers, so that their pages exist before the timing
 	// starts. Eight of them make an ordinary float64, not a slow subnormal one.
 	touched = 0x3f
@@ -47,13 +46,17 @@ type trial struct {
 	corrupt     atomic.Pointer[error]
 }
 
+func newTrial(rt *lci.Runtime, config Config) *trial {
+	return &trial{Config: config, rt: rt, rank: rt.Rank(), ranks: rt.Size()}
+}
+
 // Measure runs w on every rank of a job that passes CheckRanks, and rank 0's result
 // counts. After an error the caller closes rt, which ends its peers' waits.
 func (w *Workload) Measure(rt *lci.Runtime, config Config) (result report.Result, err error) {
 	if !w.Sized {
 		config.Size = 0
 	}
-	t := &trial{Config: config, rt: rt, rank: rt.Rank(), ranks: rt.Size()}
+	t := newTrial(rt, config)
 	if result, err = t.measure(w); err != nil {
 		return result, fmt.Errorf("%s of %s on rank %d: %w", w.Name, report.Bytes(t.Size), t.rank, err)
 	}
@@ -109,34 +112,13 @@ func (t *trial) checkMemory(w *Workload) error {
 		blocks = t.ranks
 	}
 	if have := region.MachineMemory(); t.Size > have/blocks {
-		return fmt.Errorf("%d blocks of that size do not fit in this host's %s of memory", blocks, report.Bytes(have))
+		return fmt.Errorf("%d blocks of that size do not fit in this host's %d MiB of memory", blocks, have>>20)
 	}
 	return nil
 }
 
-// median doubles the rounds until a batch is long enough, and returns the
-// nanoseconds a round in the median batch, and the rounds in a batch.
 func (t *trial) median(p plan) (perRound float64, n int, err error) {
-	if _, err := t.timed(p, 1); err != nil { // connections and first faults
-		return 0, 0, err
-	}
-	for n = 1; ; n *= 2 {
-		took, err := t.timed(p, n)
-		if err != nil {
-			return 0, 0, err
-		}
-		if took >= t.Batch {
-			break
-		}
-	}
-	var took [batches]time.Duration
-	for b := range took {
-		if took[b], err = t.timed(p, n); err != nil {
-			return 0, 0, err
-		}
-	}
-	slices.Sort(took[:])
-	return float64(took[batches/2]) / float64(n), n, nil
+	return method.Median(t.Batch, func(n int) (time.Duration, error) { return t.timed(p, n) })
 }
 
 // timed returns how long n rounds take, the same figure on every rank.
@@ -183,13 +165,8 @@ func (t *trial) percentiles(p plan, n int) (p50, p99 float64, err error) {
 	if _, err := t.timed(p, n); err != nil {
 		return 0, 0, err
 	}
-	slices.Sort(samples)
-	return float64(percentile(samples, 50)) / float64(p.ops), float64(percentile(samples, 99)) / float64(p.ops), nil
-}
-
-// percentile returns the least sample that percent of them do not exceed.
-func percentile(sorted []time.Duration, percent float64) time.Duration {
-	return sorted[int(math.Ceil(float64(len(sorted))*percent/100))-1]
+	perOp := func(percent int) float64 { return float64(method.Percentile(samples, percent)) / float64(p.ops) }
+	return perOp(50), perOp(99), nil
 }
 
 func (t *trial) barrier() error { return lci.Barrier().Runtime(t.rt).Call() }

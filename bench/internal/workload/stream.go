@@ -85,8 +85,8 @@ func (f *flow) awaitAck(tag int) error {
 	return err
 }
 
-// each makes rounds of a function that runs one. It is for long rounds, to which
-// a call adds nothing.
+// each makes rounds of a function that runs one. The shortest reference
+// workloads have loops of their own, so that they pay for no call that the twin lacks.
 func each(round func(k int) error) rounds {
 	return func(from, to int) error {
 		for k := from; k < to; k++ {

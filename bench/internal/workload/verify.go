@@ -31,6 +31,13 @@ func (t *trial) fill(buf []byte, s stamp) {
 	}
 }
 
+// fillSlots writes that many blocks, each with its index for a slot.
+func (t *trial) fillSlots(buf []byte, blocks, round int) {
+	for slot := 0; t.Verify && slot < blocks; slot++ {
+		t.fill(t.block(buf, slot), stamp{t.rank, round, slot})
+	}
+}
+
 func (s stamp) write(buf []byte) {
 	seed := s.seed()
 	for i := range buf {
@@ -55,6 +62,13 @@ func (t *trial) compare(buf []byte, s stamp) {
 			t.fail("round %d: byte %d from rank %d is %#02x, want %#02x", s.round, i, s.rank, got, want)
 			return
 		}
+	}
+}
+
+// checkNumber checks a figure that counts rounds or tags.
+func (t *trial) checkNumber(what string, got, want int) {
+	if t.Verify && got != want {
+		t.fail("%s is %d, want %d", what, got, want)
 	}
 }
 

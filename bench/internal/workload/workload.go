@@ -1,4 +1,4 @@
-// Package workload defines what lcibench measures, and the method.
+// Package workload defines what lcibench measures.
 //
 // The workloads use the library as a program would: through package lci, with
 // ordinary slices and a builder for each operation. Those that bench/mpi/mpibench.c
@@ -60,9 +60,6 @@ type Config struct {
 	Batch       time.Duration // the least that a timed batch takes
 }
 
-// DefaultBatch is the batch time of the reference method.
-const DefaultBatch = 40 * time.Millisecond
-
 // CheckRanks says why a job of n ranks cannot run w, if it cannot.
 func (w *Workload) CheckRanks(n int) error {
 	switch {
@@ -88,20 +85,53 @@ var All = []*Workload{
 		Round: "a ping-pong in each of many goroutines, on shared or separate devices"},
 	{Name: "match", Family: Messages, Sized: true, ranks: twoRanks, prepare: match,
 		Round: "10,000 unexpected messages with distinct tags, received in reverse"},
+	{Name: "overlap", Family: Messages, Sized: true, ranks: twoRanks, prepare: overlap,
+		Round: "a posted exchange, with as much computing before the wait as it takes alone"},
 
+	{Name: "am-latency", Family: OneSided, Sized: true, ranks: twoRanks, prepare: activeLatency,
+		Round: "an active message, and the reply from its handler"},
+	{Name: "am-stream", Aliases: []string{"am-rate"}, Family: OneSided, Sized: true, Windowed: true, ranks: twoRanks, prepare: activeStream,
+		Round: "64 posted active messages to a handler, and a reply"},
 	{Name: "put", Family: OneSided, Sized: true, ranks: twoRanks, prepare: put,
 		Round: "one put to an allocated region, complete at the target"},
 	{Name: "get", Family: OneSided, Sized: true, ranks: twoRanks, prepare: get,
 		Round: "one get from an allocated region"},
+	{Name: "put-stream", Aliases: []string{"put-bandwidth"}, Family: OneSided, Sized: true, Windowed: true, ranks: twoRanks, prepare: putStream,
+		Round: "64 posted puts, each to its own place"},
+	{Name: "get-stream", Aliases: []string{"get-bandwidth"}, Family: OneSided, Sized: true, Windowed: true, ranks: twoRanks, prepare: getStream,
+		Round: "64 posted gets, each from its own place"},
+	{Name: "fetchadd", Family: OneSided, ranks: twoRanks, prepare: fetchAdd,
+		Round: "one FetchAdd on an allocated region"},
+	{Name: "swap", Family: OneSided, ranks: twoRanks, prepare: swap,
+		Round: "one Swap on an allocated region"},
+	{Name: "compareswap", Family: OneSided, ranks: twoRanks, prepare: compareSwap,
+		Round: "one CompareSwap on an allocated region, which succeeds"},
 
 	{Name: "barrier", Family: Collectives, Kind: schedule.Barrier, prepare: barrier,
 		Round: "one Barrier"},
 	{Name: "broadcast", Family: Collectives, Kind: schedule.Broadcast, Sized: true, prepare: broadcast,
 		Round: "one Broadcast, from each root in turn"},
+	{Name: "gather", Family: Collectives, Kind: schedule.Gather, Sized: true, prepare: gather,
+		Round: "one Gather, to each root in turn"},
+	{Name: "scatter", Family: Collectives, Kind: schedule.Scatter, Sized: true, prepare: scatter,
+		Round: "one Scatter, from each root in turn"},
 	{Name: "allgather", Family: Collectives, Kind: schedule.AllGather, Sized: true, prepare: allGather,
 		Round: "one AllGather"},
 	{Name: "alltoall", Family: Collectives, Kind: schedule.AllToAll, Sized: true, prepare: allToAll,
 		Round: "one AllToAll"},
+	{Name: "reduce", Family: Collectives, Kind: schedule.ReduceToRoot, Sized: true, prepare: reduce,
+		Round: "one Reduce, a sum of float64, to each root in turn"},
 	{Name: "allreduce", Family: Collectives, Kind: schedule.AllReduce, Sized: true, prepare: allReduce,
 		Round: "one AllReduce, a sum of float64"},
+	{Name: "reducescatter", Family: Collectives, Kind: schedule.ReduceScatter, Sized: true, prepare: reduceScatter,
+		Round: "one ReduceScatter, a sum of float64"},
+	{Name: "scan", Family: Collectives, Kind: schedule.Scan, Sized: true, prepare: scan,
+		Round: "one Scan, a sum of float64"},
+	{Name: "exscan", Family: Collectives, Kind: schedule.ExScan, Sized: true, prepare: exScan,
+		Round: "one ExScan, a sum of float64"},
+
+	{Name: "matching", Family: Parts, prepare: matchingAlone,
+		Round: "10,000 posted receives and 10,000 held messages, each matched in reverse"},
+	{Name: "queue", Family: Parts, prepare: queueAlone,
+		Round: "64 statuses signalled to a Queue and taken from it"},
 }

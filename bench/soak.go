@@ -1,0 +1,17 @@
+package bench
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/golci/golci/bench/soak"
+)
+
+func soakCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                "soak",
+		Short:              "check mixed traffic while ranks are paused, killed and cut off",
+		Example:            "  lcibench soak --duration 10m --ranks 8\n  lcibench soak --help",
+		DisableFlagParsing: true,
+		RunE:               func(_ *cobra.Command, args []string) error { return exitCode(soak.Main(args)) },
+	}
+}
