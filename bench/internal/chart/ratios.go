@@ -34,7 +34,7 @@ func ratios(rows []compare.Row, peer string) (*Chart, error) {
 		if row.Verdict == compare.Failed {
 			figure = "failed"
 		}
-		names = append(names, row.Target.String())
+		names = append(names, row.String())
 		figures.XYs, figures.Labels = append(figures.XYs, plotter.XY{X: row.Ratio, Y: float64(y)}), append(figures.Labels, figure)
 	}
 
