@@ -3,6 +3,7 @@ package device
 import (
 	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/fifo"
+	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
 	"github.com/golci/golci/internal/region"
@@ -13,8 +14,9 @@ import (
 // remote completion has a mailbox. What cannot be delivered at once waits there,
 // in a tray for its sender, so it delays no other id and no other sender.
 type mailroom struct {
-	mailboxes map[mailboxKey]*mailbox
-	lastBox   *mailbox
+	mailboxes    map[mailboxKey]*mailbox
+	lastBox      *mailbox
+	conversation conversation
 
 	fetchBudget int  // for payloads that came by rendezvous
 	fetched     int  // what those take until they are consumed
@@ -29,6 +31,7 @@ type mailboxKey struct {
 type mailbox struct {
 	key     mailboxKey
 	comp    op.Comp // nil until the program says
+	handled bool    // comp is users' code, and has been given a message
 	group   *op.Group
 	trays   map[*peer]*tray // none is empty
 	fetched int
@@ -64,7 +67,7 @@ func (d *Device) Handle(g *op.Group, remote uint32, c op.Comp) {
 	d.lock()
 	if !d.closing && !d.spaceClosed(g.ID) {
 		box := d.mailbox(mailboxKey{g.ID, remote})
-		box.comp, box.group = c, g
+		box.comp, box.group, box.handled = c, g, false
 		for _, t := range box.trays {
 			d.sort(t)
 		}
@@ -93,6 +96,23 @@ func (d *Device) tidy(box *mailbox) {
 		delete(d.mailboxes, box.key)
 		d.lastBox = nil
 	}
+}
+
+func (d *Device) onActive(p *peer, h wire.Header, payload []byte) bool {
+	l := letter{tag: int(h.Tag), size: len(payload), cost: cost(len(payload))}
+	if !p.charge(h, l.cost) {
+		return false
+	}
+	l.buf = d.buffers.Clone(payload)
+	if box := d.lastBox; box != nil && box.key == (mailboxKey{h.Space, wire.Address(h.Arg).Remote()}) && box.comp != nil && p.letters == 0 {
+		d.deliver(p, box, &l)
+		c := &d.conversation
+		c.peer, c.box, c.sent, c.header = p, box, p.sent, h
+		c.header.Tag = link.AnyTag
+	} else {
+		d.mail(p, h, l)
+	}
+	return true
 }
 
 // mail takes in a letter from p, to which h adds the tag and the address.
@@ -213,7 +233,9 @@ func (d *Device) deliver(p *peer, box *mailbox, l *letter) {
 		c.Signal(st)
 		d.redeem(r)
 	default:
-		d.schedule(signal{comp: c, status: st, receipt: r})
+		box.handled = true
+		s := d.schedule()
+		s.comp, s.status, s.receipt = c, st, r
 	}
 }
 

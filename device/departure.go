@@ -151,6 +151,6 @@ func (d *Device) announce(w watcher, p *peer) {
 		st.Err = p.gone
 	}
 	if st.Rank >= 0 {
-		d.schedule(signal{comp: w.comp, status: st})
+		*d.schedule() = signal{comp: w.comp, status: st}
 	}
 }

@@ -3,6 +3,7 @@ package device
 import (
 	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/pool"
 	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/wire"
 	"github.com/golci/golci/matching"
@@ -83,23 +84,67 @@ func (d *Device) takeWhole(p *peer, h wire.Header, buf []byte, least int, patien
 			return n
 		}
 	}
-	// No posted receive can have a better claim, and no work waits for a pass.
-	if !patient || p.Spinner == nil || p.muted || d.receives.Len()+d.waiters+len(d.busy)+len(d.blocked) > 0 || d.unflushed {
+	// No posted receive can have a better claim.
+	if !patient || d.receives.Len() > 0 || !d.mayWatch(p) {
 		return -1
 	}
-	if d.streak++; d.streak > maxStreak {
-		return -1
-	}
-	n := p.Spinner.Take(h, buf, least, d.pace.spins)
-	if n >= 0 {
-		race.Edge()
-		p.received++
-		cost := cost(n)
-		if p.granted.Spend(cost); p.granted.Consume(cost) {
-			d.sendRefund(p)
-		}
+	n, _ := p.Spinner.Take(h, buf, least, d.pace.spins)
+	if n >= 0 && p.took(n) {
+		d.sendRefund(p)
 	}
 	return n
+}
+
+// mayWatch reports whether the device can attend to p's link alone for a moment,
+// no work being left for a pass.
+func (d *Device) mayWatch(p *peer) bool {
+	d.streak++
+	return p.Spinner != nil && !p.muted && d.streak <= maxStreak && d.waiters+len(d.busy)+len(d.blocked) == 0 && !d.unflushed
+}
+
+// took accounts for a whole message that was consumed as it came, and reports
+// whether a refund is due.
+func (p *peer) took(n int) bool {
+	race.Edge()
+	p.received++
+	cost := cost(n)
+	p.granted.Spend(cost)
+	return p.granted.Consume(cost)
+}
+
+// conversation is the last active message that went to a handler. If that has
+// answered, the next is likely to come from the same peer for the same handler.
+type conversation struct {
+	peer   *peer // nil if there is none
+	box    *mailbox
+	header wire.Header // with any tag
+	sent   uint64      // peer.sent when the message came
+	buf    []byte      // lent to the handler
+}
+
+// converse watches for the next message of the conversation, and reports whether
+// it came and has been handled.
+func (d *Device) converse() bool {
+	c := &d.conversation
+	p := c.peer
+	c.peer = nil
+	if p.sent == c.sent || !c.box.handled || p.letters+d.ready.Len() > 0 || d.dispatching || !d.mayWatch(p) {
+		return false
+	}
+	if c.buf == nil {
+		c.buf = pool.Fresh(wire.MinEager)
+	}
+	n, tag := p.Spinner.Take(c.header, c.buf, 0, d.pace.spins)
+	if n < 0 {
+		return false
+	}
+	if p.took(n) {
+		d.sendRefund(p)
+	}
+	c.peer, c.sent, d.dispatching = p, p.sent, true
+	d.give(c.box.comp, &op.Status{State: op.Done, Rank: c.box.group.RankOf(p.rank), Tag: int(tag), Size: n, Buf: c.buf[:n:n]})
+	d.endDispatch()
+	return true
 }
 
 // maxStreak is how many messages in a row may be taken without a pass, which

@@ -150,7 +150,7 @@ func (d *Device) passFence(f *fence) {
 		return
 	}
 	if d.ready.Len() > 0 || d.dispatching {
-		d.schedule(signal{fence: f})
+		d.schedule().fence = f
 	} else {
 		d.answer(f.peer, f.id, wire.Succeeded, 0)
 	}

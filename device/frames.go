@@ -6,27 +6,53 @@ import (
 
 	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/wire"
+	"github.com/golci/golci/matching"
 )
 
 // receiver is the device as its transport sees it.
 type receiver Device
 
-// Frame implements link.Receiver.
+// Frame implements link.Receiver. It sees to a whole message itself, and leaves
+// the other kinds to onFrame.
 func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
 	d := (*Device)(r)
 	race.Edge()
-	p := d.peer(rank)
-	if p.muted {
-		d.onFarewell(p, h)
+	p, cost := d.peer(rank), cost(len(payload))
+	if h.Kind != wire.Eager || p.muted || !p.charge(h, cost) {
+		d.onOther(p, h, payload)
+		return d.wantsMore()
+	}
+	p.received++
+	into, ok := d.receives.Take(matching.Key{Space: h.Space, Rank: rank, Tag: int(h.Tag)})
+	if !ok {
+		d.hold(p, h, payload, nil)
 		return true
 	}
-	if h.Kind == wire.Eager && p.charge(h, payload) {
-		p.received++
-		d.arrive(p, h, payload, nil)
+	due := p.granted.Consume(cost)
+	if c := into.counter; c != nil && len(payload) <= len(into.buf) {
+		copy(into.buf, payload)
+		d.discard(into)
+		c.Add()
+	} else {
+		d.pair(into, p, int(h.Tag), h.Arg, payload, nil)
+	}
+	if due {
+		d.sendRefund(p)
+	}
+	return d.wantsMore()
+}
+
+// wantsMore reports whether anyone still waits for what the transport may have.
+func (d *Device) wantsMore() bool {
+	return d.poller == nil || !d.poller.Fired() || len(d.followers) > 0
+}
+
+func (d *Device) onOther(p *peer, h wire.Header, payload []byte) {
+	if p.muted {
+		d.onFarewell(p, h)
 	} else if !d.onFrame(p, h, payload) {
 		d.expel(p, fmt.Errorf("broke the protocol with a frame of kind %d and %d bytes", h.Kind, len(payload)))
 	}
-	return d.poller == nil || !d.poller.Fired() || len(d.followers) > 0
 }
 
 // onFrame acts on any frame but a good Eager one, and returns false if no correct peer would send it.
@@ -37,10 +63,7 @@ func (d *Device) onFrame(p *peer, h wire.Header, payload []byte) bool {
 	}
 	switch h.Kind {
 	case wire.Active:
-		if !p.charge(h, payload) {
-			return false
-		}
-		d.mail(p, h, letter{size: len(payload), buf: d.buffers.Clone(payload), cost: cost(len(payload))})
+		return d.onActive(p, h, payload)
 	case wire.Offer, wire.ActiveOffer:
 		return d.onOffer(p, h, payload)
 	case wire.Ask:
@@ -83,8 +106,7 @@ func (d *Device) onFrame(p *peer, h wire.Header, payload []byte) bool {
 }
 
 // charge takes a whole message's cost from its sender's credit.
-func (p *peer) charge(h wire.Header, payload []byte) bool {
-	cost := cost(len(payload))
+func (p *peer) charge(h wire.Header, cost int) bool {
 	if h.Tag > math.MaxInt || !p.granted.Covers(cost, false) {
 		return false
 	}

@@ -13,6 +13,7 @@ import (
 // pace is how a poller spends the time until a message comes.
 type pace struct {
 	crowded      bool          // this host's ranks outnumber its CPUs
+	sockets      bool          // some peers are reached through them
 	sharesThread bool          // other goroutines get a turn after each burst
 	spins        int           // looks at one link for a message that is expected, before any pass
 	burst        int           // idle passes in a row
@@ -73,8 +74,8 @@ func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace 
 	}
 
 	p := pace{sharesThread: true, threadEvery: 1, lastBulk: -bulkTime, spins: linkSpins, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
-	if len(cards[neighbours[0]].Far) > 0 {
-		p.burst = socketBurst
+	if len(cards[neighbours[0]].Far) > 0 && !s.InMemory {
+		p.sockets, p.burst = true, socketBurst
 	}
 	if quota := cpus.Quota(); float64(ranks) > min(quota, float64(count)) {
 		p.crowded, p.spins, p.burst, p.yieldAfter = true, 0, 1, 0

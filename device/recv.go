@@ -81,27 +81,8 @@ func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
 	return nil
 }
 
-// arrive pairs a message from p with a receive, or holds it. The message is a
+// hold keeps a message from p that no receive has matched. The message is a
 // payload, or an offer if that is not nil; both are lent.
-func (d *Device) arrive(p *peer, h wire.Header, payload []byte, offer *wire.OfferBody) {
-	r, ok := d.receives.Take(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)})
-	if !ok {
-		d.hold(p, h, payload, offer)
-		return
-	}
-	if offer == nil && p.granted.Consume(cost(len(payload))) {
-		d.sendRefund(p)
-	}
-	if c := r.counter; c != nil && offer == nil && len(payload) <= len(r.buf) {
-		copy(r.buf, payload)
-		d.discard(r)
-		c.Add()
-		return
-	}
-	r.stage = underway
-	d.pair(r, p, int(h.Tag), h.Arg, payload, offer)
-}
-
 func (d *Device) hold(p *peer, h wire.Header, payload []byte, offer *wire.OfferBody) {
 	if h.Space&collectiveSpace != 0 {
 		d.audit(p, h)
@@ -139,7 +120,7 @@ func (d *Device) pair(r *request, p *peer, tag int, arg uint64, payload []byte, 
 	if offer != nil {
 		size = offer.Size
 	}
-	r.peer, r.tag = p.rank, tag
+	r.stage, r.peer, r.tag = underway, p.rank, tag
 	if err := r.fit(arg, size); err != nil {
 		d.finish(r, err)
 		if offer != nil {

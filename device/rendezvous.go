@@ -63,10 +63,14 @@ func (d *Device) onOffer(p *peer, h wire.Header, payload []byte) bool {
 	switch {
 	case !ok || h.Tag > math.MaxInt:
 		return false
-	case h.Kind == wire.Offer:
-		d.arrive(p, h, nil, &offer)
-	default:
+	case h.Kind == wire.ActiveOffer:
 		d.mail(p, h, letter{size: offer.Size, offer: new(offer)})
+		return true
+	}
+	if r, ok := d.receives.Take(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}); ok {
+		d.pair(r, p, int(h.Tag), h.Arg, nil, &offer)
+	} else {
+		d.hold(p, h, nil, &offer)
 	}
 	return true
 }

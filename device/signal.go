@@ -40,13 +40,14 @@ func (d *Device) signal(c op.Comp, st *op.Status) {
 	case *completion.Future:
 		c.Signal(*st)
 	default:
-		d.schedule(signal{comp: c, status: *st})
+		*d.schedule() = signal{comp: c, status: *st}
 	}
 }
 
-func (d *Device) schedule(s signal) {
-	d.ready.Push(s)
+// schedule adds a signal to those that are ready, for the caller to fill in.
+func (d *Device) schedule() *signal {
 	d.rouse()
+	return d.ready.Extend()
 }
 
 // Schedule signals c from progress.
@@ -56,7 +57,7 @@ func (d *Device) Schedule(c op.Comp, st op.Status) error {
 	if d.closed {
 		return fmt.Errorf("lci: graph: %w", errDeviceClosed)
 	}
-	d.schedule(signal{comp: c, status: st})
+	*d.schedule() = signal{comp: c, status: st}
 	return nil
 }
 
@@ -70,7 +71,7 @@ func (d *Device) dispatch() {
 	for n := d.ready.Len(); n > 0 || d.closed && d.ready.Len() > 0; n-- {
 		s := d.ready.Pop()
 		if s.comp != nil {
-			d.give(&s)
+			d.give(s.comp, &s.status)
 		}
 		if s.receipt.peer != nil {
 			d.buffers.Put(s.status.Buf)
@@ -80,6 +81,10 @@ func (d *Device) dispatch() {
 			d.answer(s.fence.peer, s.fence.id, wire.Succeeded, 0)
 		}
 	}
+	d.endDispatch()
+}
+
+func (d *Device) endDispatch() {
 	d.dispatching = false
 	if d.ready.Len() > 0 {
 		d.rouse()
@@ -88,7 +93,7 @@ func (d *Device) dispatch() {
 
 // give runs users' code. If that panics, the device is left unlocked and usable,
 // so that a deferred Close still works.
-func (d *Device) give(s *signal) {
+func (d *Device) give(c op.Comp, st *op.Status) {
 	returned := false
 	defer func() {
 		d.lock()
@@ -100,6 +105,6 @@ func (d *Device) give(s *signal) {
 		}
 	}()
 	d.mu.Unlock()
-	s.comp.Signal(s.status)
+	c.Signal(*st)
 	returned = true
 }

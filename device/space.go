@@ -42,7 +42,7 @@ func (d *Device) CloseSpace(s *op.Space) {
 	}
 	for key, box := range d.mailboxes {
 		if key.group == s.ID {
-			box.comp = nil
+			box.comp, box.handled = nil, false
 			for _, t := range box.trays {
 				d.sort(t)
 			}

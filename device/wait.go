@@ -64,6 +64,9 @@ func (d *Device) Await(ctx context.Context, w *op.Waiter) error {
 // the lock meanwhile.
 func (d *Device) await(w *op.Waiter, done <-chan struct{}) {
 	for !w.Fired() && !d.closed {
+		if d.conversation.peer != nil && d.converse() {
+			continue
+		}
 		d.waiters++
 		if d.poller == nil {
 			d.visit()
@@ -80,6 +83,9 @@ func (d *Device) await(w *op.Waiter, done <-chan struct{}) {
 		if ended(done) {
 			break
 		}
+	}
+	if d.closed && d.due() { // Close left them to the handler that was running here
+		d.dispatch()
 	}
 	d.handOver()
 }
@@ -119,6 +125,12 @@ func (d *Device) handOver() {
 // poll makes passes until w fires, handlers are due, done is closed or the
 // device is. It spins, then yields, then sleeps.
 func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
+	if pace.sockets && (len(d.followers) > 0 || !d.unflushed) {
+		// Other goroutines may have frames to share a write, which takes far longer than this.
+		if d.yield(pace, 0, false); w.Fired() {
+			return
+		}
+	}
 	idleSince, streak := time.Duration(-1), 0
 	for {
 		// Spinning with the lock held saves taking it when the message comes.

@@ -13,6 +13,7 @@ type Device struct {
 	rt       *Runtime
 	core     *device.Device
 	endpoint *Endpoint
+	route    route // its default endpoint and the world
 }
 
 // NewDevice opens another device. It is collective over the world group.
@@ -29,6 +30,7 @@ func (rt *Runtime) wrapDevice(core *device.Device) (d *Device, err error) {
 	if d.endpoint, err = d.NewEndpoint(); err != nil {
 		return nil, err
 	}
+	d.route = route{d.endpoint.core, &rt.world.core.Space}
 	return d, nil
 }
 

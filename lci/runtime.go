@@ -5,7 +5,6 @@ import (
 	"io"
 	"sync/atomic"
 
-	"github.com/golci/golci/device"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/settings"
 	"github.com/golci/golci/runtime"
@@ -17,10 +16,7 @@ type Runtime struct {
 	settings settings.Settings
 	device   *Device
 	world    *Group
-
-	// The default endpoint and space, at hand.
-	endpoint *device.Endpoint
-	space    *op.Space
+	route    route // that of the default device
 }
 
 var (
@@ -66,7 +62,7 @@ func open(opts []Option) (rt *Runtime, err error) {
 	if rt.device, err = rt.wrapDevice(rt.core.Device()); err != nil {
 		return nil, errors.Join(err, rt.core.Close())
 	}
-	rt.endpoint, rt.space = rt.device.endpoint.core, &rt.world.core.Space
+	rt.route = rt.device.route
 	return rt, nil
 }
 

@@ -39,13 +39,27 @@ const (
 
 var errNoComp = fault.Invalidf("the completion object is nil")
 
-// usual returns the default runtime's endpoint and space if there is one and the
-// operation names no handle. It is follow's commonest case, small enough to inline.
+// route is where an operation runs.
+type route struct {
+	endpoint *device.Endpoint
+	space    *op.Space
+}
+
+// usual returns where the operation runs if it names no handle, or only a runtime
+// or a device, and otherwise nil. It is the part of follow that is small enough to inline.
 func (s *scope) usual() (*device.Endpoint, *op.Space) {
-	if rt := defaultRuntime.Load(); rt != nil && s.given&givenHandles == 0 {
-		return rt.endpoint, rt.space
+	rt := s.rt
+	if handles := s.given & givenHandles; handles == givenDevice && s.device != nil {
+		return s.device.route.endpoint, s.device.route.space
+	} else if handles == 0 {
+		rt = defaultRuntime.Load()
+	} else if handles != givenRuntime {
+		rt = nil
 	}
-	return nil, nil
+	if rt == nil {
+		return nil, nil
+	}
+	return rt.route.endpoint, rt.route.space
 }
 
 // resolve completes c, and returns the endpoint, or what is wrong with the handles.
@@ -66,7 +80,7 @@ func (s *scope) follow(why *error) (*device.Endpoint, *op.Space) {
 	}
 	if s.given&givenHandles == 0 {
 		if rt := defaultRuntime.Load(); rt != nil {
-			return rt.endpoint, rt.space
+			return rt.route.endpoint, rt.route.space
 		}
 		return fail(noDefault())
 	}
@@ -105,7 +119,7 @@ func (s *scope) follow(why *error) (*device.Endpoint, *op.Space) {
 		return fail(fault.Invalidf("the handles contradict each other: they belong to different runtimes, devices or groups"))
 	}
 
-	endpoint, space := rt.endpoint, rt.space
+	endpoint, space := rt.route.endpoint, rt.route.space
 	if s.engine != nil {
 		space = s.engine.space
 	} else if g != nil {

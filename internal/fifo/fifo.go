@@ -15,12 +15,15 @@ func (q *Queue[T]) Len() int { return q.n }
 func (q *Queue[T]) At(i int) *T { return &q.items[(q.head+i)&(len(q.items)-1)] }
 
 // Push adds v at the back.
-func (q *Queue[T]) Push(v T) {
+func (q *Queue[T]) Push(v T) { *q.Extend() = v }
+
+// Extend adds a zero value at the back, and returns its place as At does.
+func (q *Queue[T]) Extend() *T {
 	if q.n == len(q.items) {
 		q.grow()
 	}
-	*q.At(q.n) = v
 	q.n++
+	return q.At(q.n - 1)
 }
 
 // Pop removes and returns the oldest value. The queue must not be empty.

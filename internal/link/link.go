@@ -99,12 +99,16 @@ type Traits struct {
 	Spinner  Spinner // nil unless looking for a frame costs no system call
 }
 
+// AnyTag is the wildcard of Spinner.Take. Tags from it on are not valid.
+const AnyTag = 1 << 63
+
 // Spinner lets a receiver that wants one particular frame skip Poll.
 type Spinner interface {
 	// Take looks up to spins times for the peer's next frame. If that has header
 	// h, and from least to len(buf) bytes, Take consumes it into buf and returns
-	// its length. Otherwise it returns -1. It may be called while armed.
-	Take(h wire.Header, buf []byte, least, spins int) int
+	// its length and tag. Otherwise the length is -1. An h.Tag of AnyTag fits
+	// every valid tag. Take may be called while armed.
+	Take(h wire.Header, buf []byte, least, spins int) (n int, tag uint64)
 }
 
 // Memory reaches into the address space of a peer on this host.

@@ -21,7 +21,7 @@ import (
 
 // hopeless is how many times slower than the other an engine must be in the
 // first pair, to be left out of the rest.
-const hopeless = 1.5
+const hopeless = 5
 
 // Program is a contender: ours, or one engine of the peer.
 type Program struct {

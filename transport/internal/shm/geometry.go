@@ -21,10 +21,8 @@ const (
 	dataPerSlot = 256
 	maxSlots    = 2048
 
-	// A ring with largeData bytes or more takes messages of up to largeEager
-	// bytes in one frame.
-	largeData  = 256 << 10
-	largeEager = 8 << 10
+	// A ring with largeData bytes is of a host with few ranks.
+	largeData = 256 << 10
 
 	// bulkChunk is short enough for the reader to copy one piece out while the
 	// writer copies the next in.
@@ -54,17 +52,10 @@ func (g geometry) valid() bool {
 
 func (g geometry) bytes() int { return headerSize + int(g.Slots)*lineSize + int(g.Data) }
 
-func (g geometry) eager() int {
-	if g.Data >= largeData {
-		return largeEager
-	}
-	return wire.MinEager
-}
-
 func (g geometry) chunk() int { return min(bulkChunk, int(g.Data)/4&^(lineSize-1)) }
 
 // longest is the limit of a payload, bulk or not.
-func (g geometry) longest() int { return max(g.eager()+wire.MaxBody, g.chunk()) }
+func (g geometry) longest() int { return max(wire.MinEager+wire.MaxBody, g.chunk()) }
 
 // batch is how much a reader may have read without returning it. Even with that
 // much held back, an empty ring has room for the longest payload and for the

@@ -34,8 +34,9 @@ type peer struct {
 	cancel  context.CancelFunc
 }
 
+// Traits keeps to the least eager limit: past it, one copy beats two.
 func (p *peer) Traits() link.Traits {
-	return link.Traits{Name: "shm", Eager: p.carrier.geometry.eager(), Memory: p, Spinner: p}
+	return link.Traits{Name: "shm", Eager: wire.MinEager, Memory: p, Spinner: p}
 }
 
 func (p *peer) Send(h wire.Header, payload []byte) bool {
@@ -44,12 +45,14 @@ func (p *peer) Send(h wire.Header, payload []byte) bool {
 		s := w.slot(w.next.slots)
 		copyInline(s.inline[:], payload)
 		w.publish(s, h, n)
+		claim(w.slot(w.next.slots+claimLead), nil)
 	} else if w.fits(n) || p.findRoom(n) {
 		w.put(h, payload)
+		claim(w.slot(w.next.slots+claimLead), w.ahead(n))
 	} else {
 		return false
 	}
-	claim(w.slot(w.next.slots + claimLead))
+	p.in.streak = 0
 	if p.out.header.cold.Load() != 0 {
 		p.door.inbox.flag(p.sending.seat)
 	}
@@ -59,9 +62,9 @@ func (p *peer) Send(h wire.Header, payload []byte) bool {
 	return true
 }
 
-func (p *peer) Take(h wire.Header, buf []byte, least, spins int) int {
+func (p *peer) Take(h wire.Header, buf []byte, least, spins int) (int, uint64) {
 	if !p.hot { // Poll has to see to it first
-		return -1
+		return -1, 0
 	}
 	p.quiet = 0
 	r := &p.in
@@ -69,14 +72,15 @@ func (p *peer) Take(h wire.Header, buf []byte, least, spins int) int {
 	stamp := s.stamp.Load()
 	for ; uint32(stamp) != number; stamp = s.stamp.Load() {
 		if spins--; spins < 0 {
-			return -1
+			return -1, 0
 		}
 	}
-	n := int(stamp >> lengthShift)
+	n, tag := int(stamp>>lengthShift), s.tag
 	switch {
-	case wire.Kind(stamp>>kindShift) != h.Kind || s.space != h.Space || s.tag != h.Tag || s.arg != h.Arg,
+	case wire.Kind(stamp>>kindShift) != h.Kind || s.space != h.Space || s.arg != h.Arg,
+		tag != h.Tag && h.Tag != link.AnyTag || tag >= link.AnyTag,
 		n < least || n > len(buf) || n > r.longest:
-		return -1
+		return -1, 0
 	case n <= inlineSize:
 		copyInline(buf, s.inline[:n])
 	default:
@@ -85,7 +89,7 @@ func (p *peer) Take(h wire.Header, buf []byte, least, spins int) int {
 	if r.next.slots = number; r.batchIsFull() {
 		r.free()
 	}
-	return n
+	return n, tag
 }
 
 func (p *peer) SendBulk(h wire.Header, payload []byte) int {

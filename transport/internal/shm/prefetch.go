@@ -1,5 +1,7 @@
 package shm
 
+import "github.com/golci/golci/internal/wire"
+
 // A slot's cache line is still in the reader's cache from the last lap, and a
 // store has to wait for it to be taken away. So the writer asks for each line
 // claimLead frames before it needs it. Successive frames lie slotStride slots
@@ -12,7 +14,17 @@ const (
 // slot returns the place of the frame that has n others before it.
 func (r *ring) slot(n uint32) *slot { return &r.slots[int(n*slotStride)&(len(r.slots)-1)] }
 
-// claim hints that a slot is about to be written. It does not touch it.
+// ahead returns the lines of the data area that the next payload would take if
+// it had n bytes, like the last. Bulk chunks are left to the hardware.
+func (w *writer) ahead(n int) []byte {
+	if n <= inlineSize || n > wire.MinEager {
+		return nil
+	}
+	return w.data[w.offset:min(w.offset+wholeLines(n), len(w.data))]
+}
+
+// claim hints that a slot and some whole lines of data are about to be written.
+// It does not touch them.
 //
 //go:noescape
-func claim(s *slot)
+func claim(s *slot, data []byte)

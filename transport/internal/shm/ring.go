@@ -2,6 +2,7 @@ package shm
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/wire"
@@ -83,6 +84,8 @@ type reader struct {
 	freed  cursor // what it last stored in header.freed
 	offset int    // where the last payload in the data area ended
 
+	streak int // frames since this side last sent one, or waited in vain
+
 	batch   cursor
 	longest int
 	rank    int    // the writer's
@@ -101,12 +104,16 @@ func (r *reader) ready() bool {
 // drain delivers up to limit frames, and reports whether to wants more. It
 // never gets past a bad frame.
 func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
-	for range limit {
+	for i := range limit {
 		s := r.slot(r.next.slots)
 		stamp := s.stamp.Load()
 		if uint32(stamp) != r.next.slots+1 {
-			break
+			if i == 0 || r.streak < streamFrom || !r.fallBehind() {
+				break
+			}
+			stamp = s.stamp.Load()
 		}
+		r.streak++
 		var payload []byte
 		switch n := int(stamp >> lengthShift); {
 		case n <= inlineSize:
@@ -127,6 +134,28 @@ func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 		}
 	}
 	return true, nil
+}
+
+// A reader that keeps up with a stream takes each cache line away just before
+// the writer needs it, and slows both to a round trip a frame. So after
+// streamFrom frames in one direction, one that catches up looks away for
+// lagSteps dependent multiplications, about half a microsecond.
+const (
+	streamFrom = 8
+	lagSteps   = 400
+)
+
+// fallBehind lets the writer get ahead, and reports whether it did.
+func (r *reader) fallBehind() bool {
+	x := r.streak
+	for i := range lagSteps {
+		x = x*x + i
+	}
+	runtime.KeepAlive(x)
+	if !r.ready() {
+		r.streak = 0
+	}
+	return r.streak > 0
 }
 
 // long returns the next payload in the data area, and moves past it.
