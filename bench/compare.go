@@ -60,7 +60,7 @@ engine's, so lower is better. The exit code is 1 if a row misses its "must".`,
 	flags.Var(newFlag(&c.sizes, "SIZES", "0:64MiB", parseSizes), "size", "sweep these: "+sizesUsage)
 	flags.Var(countFlag(&c.Pairs, 5, 1, maxCount), "pairs", "how many turns each program takes")
 	addBatchFlag(flags, &c.Batch)
-	flags.BoolVar(&c.KeepEngines, "keep-engines", false, "go on running an engine that took over 1.5 times the other's time in the first pair")
+	flags.BoolVar(&c.KeepEngines, "keep-engines", false, "go on running an engine that took over 5 times the other's time in the first pair")
 	flags.Var(durationFlag(&c.Timeout, 30*time.Second), "timeout", "stop a program that takes longer over one size")
 	flags.StringVar(&c.file, "json", "", "save the results to `FILE`, for plot")
 	return cmd

@@ -20,9 +20,14 @@ type background struct {
 
 const tick = time.Millisecond
 
-func (d *Device) startBackground() {
-	d.server, d.stopped = op.NewWaiter(), make(chan struct{})
-	go d.attend(d.pace.forBackground())
+// Start begins progress in the background, unless the settings ask for none.
+func (d *Device) Start() {
+	d.lock()
+	defer d.mu.Unlock()
+	if !d.settings.ManualProgress {
+		d.server, d.stopped = op.NewWaiter(), make(chan struct{})
+		go d.attend(d.pace.forBackground())
+	}
 }
 
 // visit notes that the program is making progress itself.

@@ -29,13 +29,15 @@ const (
 )
 
 // Close delivers what has completed, fails what is pending, tells the peers and
-// releases everything. It gives up on their answers when ctx ends.
-func (d *Device) Close(ctx context.Context) error {
+// releases everything. It gives up on their answers when ctx ends. A second call
+// returns nil when the first is over.
+func (d *Device) Close(ctx context.Context) (err error) {
+	d.closer.Do(func() { err = d.close(ctx) })
+	return err
+}
+
+func (d *Device) close(ctx context.Context) error {
 	d.lock()
-	if d.closing {
-		d.mu.Unlock()
-		return nil
-	}
 	d.stopOperations()
 	d.await(d.parting, ctx.Done())
 	// While handlers ran, a peer may have been heard from for the first time.

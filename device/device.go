@@ -27,6 +27,7 @@ type Device struct {
 	mu         sync.Mutex
 	contenders atomic.Int32 // goroutines that want mu; a spinning poller gives way to them
 
+	closer    sync.Once
 	closing   bool // no operation may start
 	closed    bool // and none is left
 	unflushed bool // a link may have buffered frames
@@ -75,7 +76,8 @@ type Device struct {
 }
 
 // Open joins the job's other devices of that name, and returns when all have
-// come. It will hold at most budget bytes of unconsumed messages.
+// come. It will hold at most budget bytes of unconsumed messages, and takes in
+// none before Start.
 func Open(name string, budget int, j job.Job, s *settings.Settings, regions *region.Table) (*Device, error) {
 	info := j.Info()
 	d := &Device{name: name, rank: info.Rank, regions: regions, settings: s, log: slog.New(slog.DiscardHandler)}
@@ -109,9 +111,6 @@ func Open(name string, budget int, j job.Job, s *settings.Settings, regions *reg
 	d.peers = make([]*peer, info.Size)
 	d.pace = choosePace(neighbours, cards, s)
 	d.startWatchdog()
-	if !s.ManualProgress {
-		d.startBackground()
-	}
 	d.log.Info("device open", "ranks", info.Size, "neighbours", len(neighbours), "share", card.Share, "crowded", d.pace.crowded)
 	return d, nil
 }

@@ -151,6 +151,17 @@ func (d *Device) converse() bool {
 // the other peers need.
 const maxStreak = 64
 
+// neglected counts an access, and reports whether a pass is overdue that no
+// background goroutine will make. The program may be spinning on a word that only
+// progress can change.
+func (d *Device) neglected() bool {
+	if d.server != nil {
+		return false
+	}
+	d.streak++
+	return d.streak > maxStreak
+}
+
 // RecvLater posts a receive that will only be counted, provided that no message
 // is held and no peer is gone.
 func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completion.Counter) bool {
@@ -175,9 +186,9 @@ func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 	if !d.mu.TryLock() {
 		return 0, false
 	}
-	if m := d.lastMapping; m != nil && m.key == a.Region.Key && m.owner == int(a.Region.Owner) && e.open(s) && s.Group.RankOf(m.owner) >= 0 {
+	if m := d.lastMapping; m != nil && m.key == a.Region.Key && m.owner == int(a.Region.Owner) && e.open(s) && s.Group.RankOf(m.owner) >= 0 && !d.neglected() {
 		target, outcome := m.Find(a.Offset, a.Len())
-		if old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected); outcome == wire.Succeeded {
+		if old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected); outcome == wire.Succeeded && m.held(a.Kind) {
 			m.peer.traffic.OneSided.Note(len(target))
 			done = true
 		}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/region"
 	"github.com/golci/golci/internal/wire"
 )
@@ -29,6 +30,11 @@ type mapping struct {
 	way    way
 	parked []uint64 // requests that wait for the import
 }
+
+// held reports whether an access that has just been made can be believed. The
+// owner's Close turns the bytes to zeros, so a get must find the region still open.
+// Other accesses may have told the owner that it is time to close.
+func (m *mapping) held(kind op.AccessKind) bool { return kind != op.Get || m.Open() }
 
 // way is how a region can be reached.
 type way uint8
@@ -101,7 +107,7 @@ func (d *Device) imported(p *peer, m *mapping, file *os.File, err error) {
 	if file != nil {
 		if !d.closed && p.gone == nil {
 			if m.Mapping, err = region.Map(file); err == nil {
-				m.way = direct
+				m.way, d.lastMapping = direct, m
 			}
 		}
 		file.Close()

@@ -32,6 +32,7 @@ func (d *Device) offer(p *peer, r *request, h wire.Header) bool {
 	if !d.emit(p, h, body.Append(d.body[:0])) {
 		return false
 	}
+	d.lent(body.From, r.size)
 	count.Note(r.size)
 	if r.size <= p.Eager {
 		d.creditMisses++
@@ -51,11 +52,16 @@ func (d *Device) locate(p *peer, r *request) wire.Place {
 	place := d.regions.Locate(r.buf)
 	if !d.settings.SingleCopy {
 		place.Addr = 0
-	} else if place.Key == 0 && d.settings.HugePages {
-		d.hugePages.Note(place.Addr, len(r.buf))
 	}
 	r.exposed = place != wire.Place{}
 	return place
+}
+
+// lent notes that a peer has been told where n bytes are, and will copy them.
+func (d *Device) lent(place wire.Place, n int) {
+	if place.Addr != 0 && place.Key == 0 && d.settings.HugePages {
+		d.hugePages.Note(place.Addr, n)
+	}
 }
 
 func (d *Device) onOffer(p *peer, h wire.Header, payload []byte) bool {
@@ -83,7 +89,9 @@ func (d *Device) fetch(p *peer, r *request, offer *wire.OfferBody) {
 		d.answer(p, offer.ID, wire.Succeeded, 0)
 		d.received(r, r.want)
 	case p.Memory == nil || r.layout != nil || offer.From == wire.Place{}:
-		d.ask(p, r, offer.ID, 0, r.want, true, d.locate(p, r))
+		to := d.locate(p, r)
+		d.lent(to, r.want)
+		d.ask(p, r, offer.ID, 0, r.want, true, to)
 	default:
 		d.enqueue(p, &p.copies, transfer{action: plan, id: r.id, theirs: offer.ID, end: r.want, place: offer.From})
 	}
@@ -121,6 +129,7 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 		return
 	}
 	to := d.locate(p, r)
+	d.lent(to, t.end)
 	switch {
 	case to.Key != 0 && t.place.Key == 0:
 		// Only the sender can make it a plain copy.

@@ -18,6 +18,9 @@ import (
 func (e *Endpoint) Access(c *op.Call, a *op.Access, st *op.Status) error {
 	d := e.device
 	d.lock()
+	if d.neglected() {
+		d.pass()
+	}
 	p := d.peer(int(a.Region.Owner))
 	if !d.admits(e, c) || p.gone != nil {
 		return d.refuse(d.newAccess(e, c, a), d.obstacle(e, c, p), st)
@@ -76,9 +79,14 @@ func touch(kind op.AccessKind, target []byte, found wire.Outcome, buf []byte, op
 }
 
 // accessDirectly does r with loads and stores. It reports whether r is over, as
-// it is unless a signal remains to be sent.
+// it is unless a signal remains to be sent. A peer's target lies in lastMapping.
 func (d *Device) accessDirectly(p *peer, r *request, target []byte, outcome wire.Outcome) bool {
-	if r.value, outcome = touch(op.AccessKind(r.arg), target, outcome, r.buf, r.access.A, r.access.B); outcome == wire.Succeeded {
+	kind := op.AccessKind(r.arg)
+	r.value, outcome = touch(kind, target, outcome, r.buf, r.access.A, r.access.B)
+	if p.rank != d.rank && !d.lastMapping.held(kind) {
+		outcome = wire.NoRegion
+	}
+	if outcome == wire.Succeeded {
 		p.traffic.OneSided.Note(r.size)
 		r.committed, r.want = true, 0
 		if r.kind == putKind && r.access.B != 0 {

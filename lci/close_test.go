@@ -255,3 +255,44 @@ func TestCloseThatRacesPostsSignalsEachOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestRuntimeCloseWaitsForADeviceThatIsClosing(t *testing.T) {
+	t.Parallel()
+	manual.run(t, 1, func(rt *lci.Runtime) {
+		d := open(rt.NewDevice())
+		entered, returned, over := make(chan struct{}), make(chan struct{}), make(chan struct{})
+		must(t, lci.Recv().Device(d).From(0).Post(lci.Handler(func(lci.Status) {
+			close(entered)
+			select {
+			case <-returned:
+				t.Error("Runtime.Close returned while one of its devices was still at work")
+			case <-time.After(50 * time.Millisecond):
+			}
+		})))
+		go func() {
+			defer close(over)
+			succeeds(t, d.Close())
+		}()
+		<-entered
+		must(t, rt.Close())
+		close(returned)
+		<-over
+	})
+}
+
+func TestClosedGroupFailsSendersOnALaterDevice(t *testing.T) {
+	t.Parallel()
+	shm.run(t, 2, func(rt *lci.Runtime) {
+		g := open(rt.World().Dup())
+		if rt.Rank() == 1 {
+			must(t, g.Close())
+		}
+		d := open(rt.NewDevice())
+		if rt.Rank() == 0 {
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			defer cancel()
+			failsWith(t, lci.Send().Group(g).Device(d).Context(ctx).To(1).Buf(payload(0, large)).Call(), lci.ErrClosed)
+		}
+		must(t, lci.Barrier().Runtime(rt).Call())
+	})
+}

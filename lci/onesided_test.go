@@ -262,3 +262,58 @@ func TestAllocatedMemoryOutlivesTheRuntime(t *testing.T) {
 		equal(t, "bytes after Close", len(region.Bytes()), 0)
 	})
 }
+
+func TestGetThatRacesCloseFailsOrIsRight(t *testing.T) {
+	t.Parallel()
+	const size = 8 << 20
+	shm.run(t, 2, func(rt *lci.Runtime) {
+		got := make([]byte, size)
+		for round := range 8 {
+			own := open(rt.Alloc(size))
+			copy(own.Bytes(), bytes.Repeat([]byte{1}, size))
+			target := share(t, rt, own)[0]
+			if rt.Rank() == 0 {
+				awaitCue(t, rt, 1)
+				time.Sleep(time.Millisecond)
+				must(t, own.Close())
+				continue
+			}
+			get := lci.Get().Runtime(rt).Region(target).Buf(got)
+			must(t, get.Call())
+			cue(t, rt, 0)
+			call := get.Call
+			if round%2 == 1 {
+				call = func() error { return errorOf(get.Try(lci.NewCounter(rt.Device()))) }
+			}
+			for call() == nil {
+				if got[size/4]&got[size/2]&got[size-4096] != 1 {
+					t.Errorf("round %d: a get succeeded with bytes that the region never held", round)
+				}
+			}
+			must(t, own.Close())
+		}
+	})
+}
+
+func TestSpinningOnOwnWordServesPeersWithManualProgress(t *testing.T) {
+	t.Parallel()
+	manual.run(t, 2, func(rt *lci.Runtime) {
+		own := open(rt.Register(lci.Bytes(make([]uint64, 1))))
+		lock := share(t, rt, own)[0]
+		if rt.Rank() == 1 {
+			awaitCue(t, rt, 0)
+			must(t, errorOf(lci.Swap().Runtime(rt).Region(lock).Value(1).Call()))
+			return
+		}
+		cue(t, rt, 1)
+		for start := time.Now(); ; runtime.Gosched() {
+			if old, err := lci.FetchAdd().Runtime(rt).Region(lock).Call(); !succeeds(t, err) || old == 1 {
+				return
+			}
+			if time.Since(start) > 3*time.Second {
+				t.Error("the peer's swap was never carried out")
+				return
+			}
+		}
+	})
+}

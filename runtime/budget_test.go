@@ -20,7 +20,7 @@ func TestSharesStayWithinTheBudget(t *testing.T) {
 }
 
 func TestSharesOfTheDefaultBudget(t *testing.T) {
-	for slot, want := range map[int]int{0: 48 << 20, 1: 1 << 20, 8: 1 << 20, 9: 256 << 10, 24: 256 << 10, 25: 64 << 10} {
+	for slot, want := range map[int]int{0: 48 << 20, 1: 4 << 20, 2: 4 << 20, 3: 1 << 20, 6: 1 << 20, 7: 256 << 10, 15: 64 << 10} {
 		if got := budgetOf(slot, 64<<20); got != want {
 			t.Errorf("device %d gets %d, want %d", slot, got, want)
 		}

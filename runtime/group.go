@@ -148,6 +148,7 @@ func (g *Group) Close() {
 
 func (rt *Runtime) closeSpace(s *op.Space) {
 	s.Closed.Store(true)
+	rt.ended = append(rt.ended, s.ID)
 	for _, d := range rt.open() {
 		d.CloseSpace(s)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/golci/golci/internal/bootstrap"
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/job"
+	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/region"
 	"github.com/golci/golci/internal/settings"
 )
@@ -38,6 +39,7 @@ type Runtime struct {
 	closed  bool
 	devices []*device.Device // by budget slot; nil where one has closed
 	groups  map[*Group]bool  // those open
+	ended   []uint64         // the ids of the closed spaces, for devices that open later
 }
 
 var errClosed = fault.Newf(fault.ErrClosed, "the runtime is closed")
@@ -133,11 +135,15 @@ func (rt *Runtime) adopt(d *device.Device, slot int) bool {
 		rt.devices = append(rt.devices, nil)
 	}
 	rt.devices[slot] = d
+	for _, id := range rt.ended {
+		d.CloseSpace(&op.Space{ID: id, Group: rt.world.Space.Group})
+	}
 	for g := range rt.groups {
 		for id, c := range g.handlers {
 			d.Handle(g.Space.Group, id, c)
 		}
 	}
+	d.Start() // only now, so that closing a region waits for this device too
 	return true
 }
 

@@ -61,8 +61,13 @@ func (t *Tracker) Note(address uint64, n int) {
 // Wait returns when the moves that Note began are over.
 func (t *Tracker) Wait() { t.asks.Wait() }
 
+// oneAtATime keeps the moves, each of which blocks a thread, to one thread.
+var oneAtATime sync.Mutex
+
 // collapse ignores a refusal, which only leaves things as they were.
 func collapse(address uint64) {
+	oneAtATime.Lock()
+	defer oneAtATime.Unlock()
 	if onRequest() {
 		_, _, _ = unix.Syscall(unix.SYS_MADVISE, uintptr(address), pageSize, unix.MADV_COLLAPSE)
 	}

@@ -77,7 +77,7 @@ func TestAHopelessEngineIsDroppedSizeBySize(t *testing.T) {
 	for keep, want := range map[bool]string{false: "b 2", true: "b 1,2"} {
 		var log []string
 		rows := measure(t, Comparison{Pairs: 2, KeepEngines: keep, Ours: fake("ours", &log, "50", "101", "50", "101"),
-			Engines: []Program{fake("a", &log, "100", "100", "100", "100"), fake("b", &log, "151", "150", "151", "150")}}, 1, 2)
+			Engines: []Program{fake("a", &log, "100", "100", "100", "100"), fake("b", &log, "501", "500", "501", "500")}}, 1, 2)
 		if log[5] != want || rows[0].Verdict != ReachedAim || rows[1].Verdict != Missed {
 			t.Errorf("keep %v: launches %q, rows %+v", keep, log, rows)
 		}

@@ -88,7 +88,7 @@ func TestSatedPollsTakeRingsInTurn(t *testing.T) {
 func TestBadFrameIsDown(t *testing.T) {
 	hub, spokes := openStar(t, 1)
 	spokes[0].send(0, wire.Header{}, nil)
-	spokes[0].peers[0].out.slots[2].stamp.Store(1<<63 | 3)
+	spokes[0].peers[0].out.slot(2).stamp.Store(1<<63 | 3)
 	hub.await("Down", func() bool { return hub.down[1] != nil })
 	if hub.frames != 2 || !strings.Contains(hub.down[1].Error(), "8388608 bytes") {
 		t.Errorf("%d frames and then %q", hub.frames, hub.down[1])
