@@ -6,7 +6,7 @@
 // expect it held unless they say otherwise. Users' code never runs under it,
 // except for a reduction's operator.
 //
-// To follow a message, read send.go, frames.go and recv.go, and rendezvous.go if
+// To follow a message, read direct.go, send.go, frames.go and recv.go, and rendezvous.go if
 // it is large. request.go is the life of an operation that cannot finish at
 // once; progress.go and wait.go are what drives it.
 package device

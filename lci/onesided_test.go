@@ -129,7 +129,8 @@ func TestAccessFinishesWhileTheTargetOnlyComputes(t *testing.T) {
 	t.Parallel()
 	eachRegion(t, transports, 2, 8+large, func(t *testing.T, rt *lci.Runtime, own *lci.Region, all []lci.RemoteRegion) {
 		if rt.Rank() == 1 {
-			for atomic.LoadUint64(firstWord(own)) == 0 && !t.Failed() {
+			for busy := true; busy; {
+				busy = atomic.LoadUint64(firstWord(own)) == 0 && !t.Failed()
 			}
 			return
 		}

@@ -94,7 +94,7 @@ func TestLocate(t *testing.T) {
 	}
 	removed := regions[2]
 	table.Remove(removed)
-	defer removed.Free()
+	defer func() { _ = removed.Free() }()
 	for _, r := range append(regions, table.Register(make([]byte, 100))) {
 		for _, offset := range []int{0, 40, len(r.Bytes) - 1} {
 			want := wire.Place{Addr: view.Address(r.Bytes[offset:])}

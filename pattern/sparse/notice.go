@@ -11,10 +11,9 @@ import (
 
 // A notice is an active message that announces a bundle. Its tag is the round,
 // and its payload the bundle's blobs, size and messageSize, as little-endian uint64.
-const (
-	noticeID   lci.RemoteComp = 1
-	noticeSize                = 24
-)
+const noticeID lci.RemoteComp = 1
+
+const noticeSize = 24
 
 func appendNotice(b []byte, u *bundle) []byte {
 	for _, v := range [...]int{u.blobs, u.size, u.messageSize} {

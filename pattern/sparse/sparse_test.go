@@ -56,7 +56,7 @@ func scenarios(ranks int) []scenario {
 	random := rand.New(source)
 	blob := func(from, to uint64, length int) record {
 		r := record{from, to, make([]byte, length)}
-		source.Read(r.Data)
+		_, _ = source.Read(r.Data)
 		return r
 	}
 	each := func(n int, f func(i uint64) record) (all []record) {

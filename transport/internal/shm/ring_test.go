@@ -32,7 +32,7 @@ func TestRingAgainstQueue(t *testing.T) {
 		w.next, r.next = start, start
 		r.free()
 		for i := range w.slots {
-			w.slots[i].stamp.Store(uint64(start.slots))
+			w.slot(uint32(i)).stamp.Store(uint64(start.slots))
 		}
 
 		var queue []frame
