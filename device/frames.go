@@ -20,7 +20,8 @@ func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
 	p, cost := d.peer(rank), cost(len(payload))
 	if h.Kind != wire.Eager || p.muted || !p.charge(h, cost) {
 		d.onOther(p, h, payload)
-		return d.wantsMore()
+		// Looking for another frame would delay a copy that can start.
+		return d.wantsMore() && p.copies.Len() != 1
 	}
 	p.received++
 	into, ok := d.receives.Take(matching.Key{Space: h.Space, Rank: rank, Tag: int(h.Tag)})

@@ -119,7 +119,10 @@ func (d *Device) ask(p *peer, r *request, id uint64, start, end int, last bool, 
 
 // splitFrom is the length from which two CPUs that copy half each, at the price
 // of two more frames and a system call, beat one.
-const splitFrom = 32 << 10
+const splitFrom = 48 << 10
+
+// headStart is about what the receiver copies while its Ask and the answer travel.
+const headStart = 6 << 10
 
 // share decides who copies what, when a fetch reaches the head of its queue. It
 // leaves in t what this rank reads, and asks the sender for the rest.
@@ -143,7 +146,7 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 		t.end = 0
 	case d.offers > 0: // in an exchange, the sender has its own fetching to do
 	default:
-		half := t.end / 2 &^ 63
+		half := (t.end/2 + headStart) &^ 63
 		d.ask(p, r, t.theirs, half, t.end, false, to)
 		t.end = half
 	}

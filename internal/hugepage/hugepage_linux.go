@@ -9,6 +9,7 @@ package hugepage
 
 import (
 	"bytes"
+	"math/bits"
 	"os"
 	"sync"
 
@@ -19,6 +20,8 @@ const (
 	pageSize = 2 << 20
 	// The move takes about as long as pinning 8 MiB does.
 	repaid = 8 << 20
+	// It fails while a peer has a page pinned, which does not last.
+	tries = 4
 	// A Tracker follows this many pages, and forgets one that another displaces.
 	tracked = 1 << 10
 )
@@ -51,7 +54,8 @@ func (t *Tracker) Note(address uint64, n int) {
 			*p = page{number: number}
 		}
 		before := p.bytes
-		if p.bytes += next - address; before < repaid && p.bytes >= repaid {
+		// A move can fail or be undone, so it is asked for again at each doubling.
+		if p.bytes += next - address; p.bytes >= repaid && bits.Len64(p.bytes) > bits.Len64(before) {
 			t.asks.Go(func() { collapse(number * pageSize) })
 		}
 		address = next
@@ -68,7 +72,9 @@ var oneAtATime sync.Mutex
 func collapse(address uint64) {
 	oneAtATime.Lock()
 	defer oneAtATime.Unlock()
-	if onRequest() {
-		_, _, _ = unix.Syscall(unix.SYS_MADVISE, uintptr(address), pageSize, unix.MADV_COLLAPSE)
+	for try := 0; try < tries && onRequest(); try++ {
+		if _, _, errno := unix.Syscall(unix.SYS_MADVISE, uintptr(address), pageSize, unix.MADV_COLLAPSE); errno != unix.EAGAIN {
+			return
+		}
 	}
 }

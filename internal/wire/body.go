@@ -29,6 +29,31 @@ type Place struct {
 	Offset uint64 // in that region
 }
 
+// appendTail ends a body with a size and a place. It leaves out a region that is
+// not there, so that the usual body fits a ring's slot. The size's word says which.
+func appendTail(b []byte, size int, p Place) []byte {
+	b = appendWords(b, uint64(size)<<1|flag(p.Key != 0), p.Addr)
+	if p.Key == 0 {
+		return b
+	}
+	return appendWords(b, p.Key, p.Offset)
+}
+
+// parseTail parses what follows the first words of b.
+func parseTail(b []byte, words int) (size int, p Place, ok bool) {
+	if len(b) < 8*(words+2) {
+		return 0, p, false
+	}
+	b = b[8*words:]
+	n, inRegion := word(b, 0)>>1, word(b, 0)&1 != 0
+	p.Addr = word(b, 1)
+	if ok = len(b) == 2*8 && !inRegion; len(b) == 4*8 && inRegion {
+		p.Key, p.Offset = word(b, 2), word(b, 3)
+		ok = p.Key != 0
+	}
+	return int(n), p, ok && sizes(n, p.Offset)
+}
+
 // OfferBody describes a payload that waits with its sender.
 type OfferBody struct {
 	ID   uint64 // the send's
@@ -38,15 +63,16 @@ type OfferBody struct {
 
 // Append appends the body to b.
 func (o OfferBody) Append(b []byte) []byte {
-	return appendWords(b, o.ID, uint64(o.Size), o.From.Addr, o.From.Key, o.From.Offset)
+	return appendTail(appendWords(b, o.ID), o.Size, o.From)
 }
 
 // ParseOffer is the inverse of OfferBody.Append.
 func ParseOffer(b []byte) (OfferBody, bool) {
-	if len(b) != 5*8 || !sizes(word(b, 1), word(b, 4)) {
+	size, from, ok := parseTail(b, 1)
+	if !ok {
 		return OfferBody{}, false
 	}
-	return OfferBody{word(b, 0), int(word(b, 1)), Place{word(b, 2), word(b, 3), word(b, 4)}}, true
+	return OfferBody{word(b, 0), size, from}, true
 }
 
 // AskBody has a sender move bytes [Start, End) of its payload.
@@ -59,15 +85,16 @@ type AskBody struct {
 
 // Append appends the body to b.
 func (a AskBody) Append(b []byte) []byte {
-	return appendWords(b, a.ID, uint64(a.Start), uint64(a.End), flag(a.Last), a.To.Addr, a.To.Key, a.To.Offset)
+	return appendTail(appendWords(b, a.ID, uint64(a.Start)<<1|flag(a.Last)), a.End, a.To)
 }
 
 // ParseAsk is the inverse of AskBody.Append. The range is not empty.
 func ParseAsk(b []byte) (AskBody, bool) {
-	if len(b) != 7*8 || !sizes(word(b, 2), word(b, 6)) || word(b, 1) >= word(b, 2) || word(b, 3) > 1 {
+	end, to, ok := parseTail(b, 2)
+	if !ok || word(b, 1)>>1 >= uint64(end) {
 		return AskBody{}, false
 	}
-	return AskBody{word(b, 0), int(word(b, 1)), int(word(b, 2)), word(b, 3) == 1, Place{word(b, 4), word(b, 5), word(b, 6)}}, true
+	return AskBody{word(b, 0), int(word(b, 1) >> 1), end, word(b, 1)&1 == 1, to}, true
 }
 
 // AccessBody names bytes of a region.

@@ -104,7 +104,7 @@ func FuzzFailure(f *testing.F) { failures.fuzz(f) }
 func FuzzCard(f *testing.F)    { cards.fuzz(f) }
 
 func TestBodiesFitTheirRoom(t *testing.T) {
-	if n := max(len(OfferBody{}.Append(nil)), len(AskBody{}.Append(nil)), len(AccessBody{}.Append(nil))); n > MaxBody {
+	if n := max(len(OfferBody{From: Place{Key: 1}}.Append(nil)), len(AskBody{To: Place{Key: 1}}.Append(nil)), len(AccessBody{}.Append(nil))); n > MaxBody {
 		t.Errorf("a body has %d bytes, and MaxBody is %d", n, MaxBody)
 	}
 }

@@ -83,7 +83,7 @@ func FuzzRing(f *testing.F) {
 		good, bad := 0, false
 		for i := range min(len(stamps)/8, len(w.slots)) {
 			stamp := binary.LittleEndian.Uint64(stamps[8*i:])
-			w.slots[i].stamp.Store(stamp>>32<<32 | uint64(i+1))
+			w.slot(uint32(i)).stamp.Store(stamp>>32<<32 | uint64(i+1))
 			if bad = bad || int(stamp>>lengthShift) > g.longest(); !bad {
 				good++
 			}
