@@ -36,6 +36,7 @@ type peer struct {
 	streams fifo.Queue[transfer] // through the link
 	puts    map[uint64]*incomingPut
 
+	contest  contest
 	farewell farewell
 	traffic  op.Traffic
 }

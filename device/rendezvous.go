@@ -132,6 +132,11 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 		return
 	}
 	to := d.locate(p, r)
+	if d.mayContest(p, t, to) && p.contest.start(r.id, t.end, clock()) {
+		d.ask(p, r, t.theirs, 0, t.end, true, wire.Place{})
+		t.end = 0
+		return
+	}
 	d.lent(to, t.end)
 	switch {
 	case to.Key != 0 && t.place.Key == 0:
@@ -150,6 +155,12 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 		d.ask(p, r, t.theirs, half, t.end, false, to)
 		t.end = half
 	}
+}
+
+// mayContest reports whether a fetch would need a system call, and has both CPUs to itself.
+func (d *Device) mayContest(p *peer, t *transfer, to wire.Place) bool {
+	return t.end > contestFrom && t.end <= contestTo && t.place.Key|to.Key == 0 &&
+		!d.pace.crowded && d.offers == 0 && p.copies.Len() == 1 && d.find(p.contest.timed) == nil
 }
 
 func (d *Device) onAsk(p *peer, h wire.Header, payload []byte) bool {

@@ -26,7 +26,7 @@ const (
 
 	// bulkChunk is short enough for the reader to copy one piece out while the
 	// writer copies the next in.
-	bulkChunk = 32 << 10
+	bulkChunk = 16 << 10
 )
 
 // geometry is the shape of a ring, which its writer chooses.

@@ -42,13 +42,11 @@ func (p *peer) Traits() link.Traits {
 func (p *peer) Send(h wire.Header, payload []byte) bool {
 	w := &p.out
 	if n := len(payload); n <= inlineSize && w.hasSlot() {
-		s := w.slot(w.next.slots)
+		s, later := w.slot(w.next.slots), w.slot(w.next.slots+1+claimLead)
 		copyInline(s.inline[:], payload)
-		w.publish(s, h, n)
-		claim(w.slot(w.next.slots+claimLead), nil)
+		commit(s, w.label(s, h, n), later, nil)
 	} else if w.fits(n) || p.findRoom(n) {
 		w.put(h, payload)
-		claim(w.slot(w.next.slots+claimLead), w.ahead(n))
 	} else {
 		return false
 	}

@@ -56,15 +56,16 @@ func (w *writer) put(h wire.Header, payload []byte) {
 		w.offset = start + wholeLines(n)
 		w.next.data += uint32(used)
 	}
-	w.publish(s, h, n)
+	commit(s, w.label(s, h, n), w.slot(w.next.slots+claimLead), w.ahead(n))
 }
 
-// publish fills in the next slot, whose payload is in place. It touches the slot
-// last and all at once, because a polling reader keeps taking that cache line away.
-func (w *writer) publish(s *slot, h wire.Header, n int) {
+// label fills in the next slot, whose payload is in place, and returns its stamp.
+// A slot is touched last and all at once, because a polling reader keeps taking
+// that cache line away.
+func (w *writer) label(s *slot, h wire.Header, n int) uint64 {
 	w.next.slots++
 	s.space, s.tag, s.arg = h.Space, h.Tag, h.Arg
-	s.stamp.Store(uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots))
+	return uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots)
 }
 
 // copyInline is copy, without a call for the commonest lengths.

@@ -23,8 +23,12 @@ func (w *writer) ahead(n int) []byte {
 	return w.data[w.offset:min(w.offset+wholeLines(n), len(w.data))]
 }
 
-// claim hints that a slot and some whole lines of data are about to be written.
-// It does not touch them.
+// commit stores a slot's stamp, with the ordering of sync/atomic, and then claims
+// a later slot and some whole lines of data without touching them.
+//
+// On amd64 it is a plain store and then a fence. Sync/atomic's exchange would
+// wait for the slot's other stores first, and a polling reader takes the line
+// away in between.
 //
 //go:noescape
-func claim(s *slot, data []byte)
+func commit(s *slot, stamp uint64, next *slot, data []byte)

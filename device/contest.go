@@ -1,0 +1,63 @@
+package device
+
+import (
+	"math/bits"
+	"time"
+)
+
+// contest finds out how a middling message from one peer arrives sooner: by a
+// system call, or through the ring. The ring's two copies win between cores that
+// share a cache, and take three times as long between those that do not. Threads
+// move, so the loser is tried again now and then.
+type contest struct {
+	timed   uint64 // the receive being timed
+	began   time.Duration
+	ring    bool // which way that one goes
+	classes [contestClasses]contestClass
+}
+
+type contestClass struct {
+	rounds int
+	// Nanoseconds a KiB, or 0 until tried. A time counts at once if it is better,
+	// and gradually if it is worse, since that is mostly an interruption.
+	byCall, byRing int64
+}
+
+const (
+	// Each class is a power of two of lengths. Past them, the call's fixed cost
+	// no longer matters.
+	contestFrom    = 8 << 10
+	contestClasses = 4
+	contestTo      = contestFrom << contestClasses
+
+	rematchEvery = 128
+)
+
+func (c *contest) class(size int) *contestClass {
+	return &c.classes[bits.Len(uint((size-1)/contestFrom))-1]
+}
+
+// start times the fetch of a receive whose length is in (contestFrom, contestTo],
+// and reports whether it should go through the ring.
+func (c *contest) start(id uint64, size int, now time.Duration) (ring bool) {
+	class := c.class(size)
+	class.rounds++
+	c.timed, c.began, c.ring = id, now, class.byRing != 0 && class.byRing < class.byCall
+	if class.rounds%rematchEvery == 0 {
+		c.ring = !c.ring
+	}
+	return c.ring
+}
+
+// end notes that the receive being timed has all its bytes.
+func (c *contest) end(size int, now time.Duration) {
+	best := &c.class(size).byCall
+	if c.ring {
+		best = &c.class(size).byRing
+	}
+	if took := max(int64(now-c.began)<<10/int64(size), 1); *best == 0 || took < *best {
+		*best = took
+	} else {
+		*best += min(took-*best, *best) / 4
+	}
+}

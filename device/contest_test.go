@@ -1,0 +1,33 @@
+package device
+
+import (
+	"testing"
+	"time"
+)
+
+func TestContestFollowsTheFasterWay(t *testing.T) {
+	const rounds = 4 * rematchEvery
+	for _, size := range []int{contestFrom + 1, 2 * contestFrom, 2*contestFrom + 1, contestTo} {
+		var c contest
+		for _, byRing := range []time.Duration{4 * time.Microsecond, 20 * time.Microsecond, 4 * time.Microsecond} {
+			const byCall = 6 * time.Microsecond
+			lost := 0
+			for round := range 2 * rounds {
+				took := byCall
+				if c.start(1, size, 0) {
+					took = byRing
+				}
+				if round >= rounds && took != min(byCall, byRing) {
+					lost++
+				}
+				if round%100 == 99 {
+					took += time.Millisecond // an interruption
+				}
+				c.end(size, took)
+			}
+			if want := rounds / rematchEvery; lost != want {
+				t.Errorf("%d bytes, %v by ring: the slower way was taken %d times in %d, want %d", size, byRing, lost, rounds, want)
+			}
+		}
+	}
+}
