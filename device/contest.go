@@ -17,9 +17,10 @@ type contest struct {
 }
 
 type contestClass struct {
-	rounds int
-	// Nanoseconds a KiB, or 0 until tried. A time counts at once if it is better,
-	// and gradually if it is worse, since that is mostly an interruption.
+	rounds    int
+	ringLeads bool
+	// Running means of nanoseconds a KiB, or 0 until tried. A time counts as at
+	// most twice the mean, since more than that is mostly an interruption.
 	byCall, byRing int64
 }
 
@@ -30,7 +31,9 @@ const (
 	contestClasses = 4
 	contestTo      = contestFrom << contestClasses
 
-	rematchEvery = 128
+	// A rematch has several rounds, since the loser's first ones find cold caches.
+	rematchEvery  = 1024
+	rematchRounds = 20
 )
 
 func (c *contest) class(size int) *contestClass {
@@ -42,22 +45,24 @@ func (c *contest) class(size int) *contestClass {
 func (c *contest) start(id uint64, size int, now time.Duration) (ring bool) {
 	class := c.class(size)
 	class.rounds++
-	c.timed, c.began, c.ring = id, now, class.byRing != 0 && class.byRing < class.byCall
-	if class.rounds%rematchEvery == 0 {
-		c.ring = !c.ring
+	round := class.rounds % rematchEvery
+	rematch := round >= rematchRounds && round < 2*rematchRounds
+	if !rematch {
+		class.ringLeads = class.byRing != 0 && class.byRing < class.byCall
 	}
+	c.timed, c.began, c.ring = id, now, class.ringLeads != rematch
 	return c.ring
 }
 
 // end notes that the receive being timed has all its bytes.
 func (c *contest) end(size int, now time.Duration) {
-	best := &c.class(size).byCall
+	mean := &c.class(size).byCall
 	if c.ring {
-		best = &c.class(size).byRing
+		mean = &c.class(size).byRing
 	}
-	if took := max(int64(now-c.began)<<10/int64(size), 1); *best == 0 || took < *best {
-		*best = took
+	if took := max(int64(now-c.began)<<10/int64(size), 1); *mean == 0 {
+		*mean = took
 	} else {
-		*best += min(took-*best, *best) / 4
+		*mean += min(took-*mean, *mean) / 8
 	}
 }

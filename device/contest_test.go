@@ -25,7 +25,7 @@ func TestContestFollowsTheFasterWay(t *testing.T) {
 				}
 				c.end(size, took)
 			}
-			if want := rounds / rematchEvery; lost != want {
+			if want := rounds / rematchEvery * rematchRounds; lost != want {
 				t.Errorf("%d bytes, %v by ring: the slower way was taken %d times in %d, want %d", size, byRing, lost, rounds, want)
 			}
 		}

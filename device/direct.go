@@ -186,12 +186,25 @@ func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 	if !d.mu.TryLock() {
 		return 0, false
 	}
-	if m := d.lastMapping; m != nil && m.key == a.Region.Key && m.owner == int(a.Region.Owner) && e.open(s) && s.Group.RankOf(m.owner) >= 0 && !d.neglected() {
-		target, outcome := m.Find(a.Offset, a.Len())
-		if old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected); outcome == wire.Succeeded && m.held(a.Kind) {
-			m.peer.traffic.OneSided.Note(len(target))
-			done = true
-		}
+	m := d.lastMapping
+	if m == nil || m.key != a.Region.Key || m.owner != int(a.Region.Owner) || !e.open(s) || s.Group.RankOf(m.owner) < 0 || d.neglected() {
+		d.mu.Unlock()
+		return 0, false
+	}
+	race.Edge()
+	target, outcome := m.Find(a.Offset, a.Len())
+	switch {
+	case outcome != wire.Succeeded:
+	case a.Kind > op.Get || len(target) != 8:
+		old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected)
+	case a.Kind == op.Put: // a word, like an atomic, is worth moving without a call
+		*(*[8]byte)(target) = [8]byte(a.Buf)
+	default:
+		*(*[8]byte)(a.Buf) = [8]byte(target)
+	}
+	race.Edge()
+	if done = outcome == wire.Succeeded && m.held(a.Kind); done {
+		m.peer.traffic.OneSided.Note(len(target))
 	}
 	d.mu.Unlock()
 	return old, done
