@@ -37,7 +37,7 @@ type job struct {
 	total  tally
 }
 
-func (j *job) run(ctx context.Context) (err error) {
+func (j *job) run(ctx context.Context) error {
 	defer func() {
 		for _, p := range j.living {
 			p.kill()
@@ -50,11 +50,6 @@ func (j *job) run(ctx context.Context) (err error) {
 		return err
 	}
 	j.harass()
-	if j.blow == cut {
-		// Not before the job is over: a rank that hears from the other side that it
-		// was given up for dead loses every peer, which is not what finish expects.
-		defer func() { err = errors.Join(err, j.hosts.plug(1)) }()
-	}
 	if j.blow != none {
 		if err := j.strike(ctx); err != nil {
 			return err
@@ -124,7 +119,7 @@ func (j *job) harass() {
 }
 
 // strike kills a rank or cuts the hosts apart, and waits for each side to regroup.
-func (j *job) strike(ctx context.Context) error {
+func (j *job) strike(ctx context.Context) (err error) {
 	if j.blow == kill {
 		victim := j.random.IntN(j.size)
 		j.living[victim].kill()
@@ -133,13 +128,14 @@ func (j *job) strike(ctx context.Context) error {
 		if err := j.hosts.unplug(1); err != nil {
 			return err
 		}
+		defer func() { err = errors.Join(err, j.hosts.plug(1)) }()
 	}
 	for _, p := range j.living {
 		if err := json.NewEncoder(p.orders).Encode(j.sideOf(p)); err != nil {
 			return fmt.Errorf("rank %d has ended: %w", p.rank, err)
 		}
 	}
-	_, err := j.await(ctx, regrouped)
+	_, err = j.await(ctx, regrouped)
 	return err
 }
 

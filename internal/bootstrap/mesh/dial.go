@@ -45,7 +45,7 @@ func (m *Mesh) dial(l *link) {
 		case l.dropped:
 		case err == nil && string(reply) == shunned:
 			// That may be the view from a host that was itself cut off.
-			m.hear(message{kind: newsUnreachable, rank: l.peer}, nil)
+			m.loseHost(l.peer)
 		case err == nil:
 			m.open(l, conn)
 		case control.IsRefused(err) || hangUps == maxHangUps:

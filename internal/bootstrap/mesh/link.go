@@ -42,7 +42,7 @@ type link struct {
 }
 
 func (m *Mesh) newLink(rank int) *link {
-	l := &link{peer: rank, local: m.cfg.Addresses[rank].Host == m.cfg.Addresses[m.cfg.Rank].Host}
+	l := &link{peer: rank, local: m.isLocal(rank)}
 	l.work.L = &m.mu
 	m.links = append(m.links, l)
 	return l

@@ -76,6 +76,10 @@ type peer struct {
 
 func (p *peer) gone() bool { return p.missing || p.cause != nil }
 
+func (m *Mesh) isLocal(rank int) bool {
+	return m.cfg.Addresses[rank].Host == m.cfg.Addresses[m.cfg.Rank].Host
+}
+
 // Connect starts this rank's end of the mesh, and returns when each of its
 // first neighbours is linked or gone. On failure it closes the listeners.
 func Connect(ctx context.Context, cfg Config) (*Mesh, error) {

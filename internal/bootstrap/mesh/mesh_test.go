@@ -123,3 +123,16 @@ func TestCutOffRankTriesEveryHostAtOnce(t *testing.T) {
 		t.Errorf("%d hosts are tried when none answers", n)
 	}
 }
+
+// A link that is mended late delivers the other side's verdict on this host.
+func TestHostThatWasGivenUpKeepsItsOwnRanks(t *testing.T) {
+	for _, givenUp := range []int{0, 1} {
+		m := &Mesh{cfg: Config{Addresses: []Address{{Host: 0}, {Host: 0}, {Host: 1}, {Host: 1}}, Log: slog.New(slog.DiscardHandler)}, peers: make([]peer, 4)}
+		m.hear(message{kind: newsUnreachable, rank: givenUp}, m.newLink(2))
+		for rank, p := range m.peers {
+			if lost := p.cause != nil; lost != (rank >= 2) {
+				t.Errorf("after a verdict on rank %d, the fate of rank %d is %v", givenUp, rank, p.cause)
+			}
+		}
+	}
+}

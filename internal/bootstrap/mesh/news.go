@@ -34,8 +34,8 @@ func (m *Mesh) hear(news message, from *link) {
 		if p.cause != nil {
 			return
 		}
-		if news.rank == m.cfg.Rank {
-			m.shut()
+		if m.concernsUs(news) {
+			m.disown(news, from)
 			return
 		}
 		m.flood(news, from) // to that rank too, in case it can still hear
@@ -53,6 +53,22 @@ func (m *Mesh) hear(news message, from *link) {
 		go m.exit(int(news.number))
 	}
 	m.lastNews = time.Now()
+}
+
+// concernsUs reports whether a verdict is on this rank. Hosts are lost whole, so
+// one that calls a rank of this host unreachable is.
+func (m *Mesh) concernsUs(verdict message) bool {
+	return verdict.rank == m.cfg.Rank || verdict.kind == newsUnreachable && m.isLocal(verdict.rank)
+}
+
+// disown answers a verdict on this rank. A host that was cut off and has come
+// back loses the hosts that gave it up, and its own ranks keep each other.
+func (m *Mesh) disown(verdict message, from *link) {
+	if verdict.kind == newsUnreachable && from != nil && !from.local {
+		m.loseHost(from.peer)
+	} else {
+		m.shut()
+	}
 }
 
 // announce publishes this rank's next event.
