@@ -2,7 +2,6 @@ package device
 
 import (
 	"github.com/golci/golci/completion"
-	"github.com/golci/golci/internal/fifo"
 	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
@@ -35,24 +34,6 @@ type mailbox struct {
 	group   *op.Group
 	trays   map[*peer]*tray // none is empty
 	fetched int
-}
-
-type tray struct {
-	box      *mailbox
-	peer     *peer
-	letters  fifo.Queue[letter]
-	fetching bool // the first letter's payload
-}
-
-// letter is a whole message, an offered one, a put's signal, or a fence's marker.
-type letter struct {
-	tag, size int
-	endpoint  uint32
-	buf       []byte // from the device's pool
-	cost      int    // of its sender's credit
-	fetched   int    // of the budget for fetching
-	offer     *wire.OfferBody
-	fence     *fence
 }
 
 // receipt is the part of the budget that a delivered message still takes.
@@ -140,20 +121,6 @@ func (d *Device) mail(p *peer, h wire.Header, l letter) {
 	d.sort(t)
 }
 
-func (t *tray) add(l letter) {
-	t.letters.Push(l)
-	t.peer.letters++
-}
-
-func (t *tray) holdsFrom(endpoint uint32) bool {
-	for i := t.letters.Len() - 1; i >= 0; i-- {
-		if t.letters.At(i).endpoint == endpoint {
-			return true
-		}
-	}
-	return false
-}
-
 // sort delivers a tray's letters in order, as far as it can.
 func (d *Device) sort(t *tray) {
 	for t.letters.Len() > 0 && !t.fetching {
@@ -175,8 +142,7 @@ func (d *Device) sort(t *tray) {
 		default:
 			d.deliver(t.peer, t.box, l)
 		}
-		t.letters.Pop()
-		t.peer.letters--
+		t.pop()
 	}
 	if t.letters.Len() == 0 && t.box.trays[t.peer] == t {
 		delete(t.box.trays, t.peer)
@@ -205,8 +171,7 @@ func (d *Device) fetchLetter(t *tray, l *letter) bool {
 		t.fetching = false
 		if err != nil {
 			// The buffer is not recycled, since the sender may still write to it.
-			t.letters.Pop()
-			t.peer.letters--
+			t.pop()
 			d.redeem(receipt{t.peer, t.box, 0, takes})
 		}
 		if !starting {
@@ -281,20 +246,13 @@ func (d *Device) shred(p *peer, box *mailbox, l *letter) {
 	d.redeem(receipt{p, box, l.cost, l.fetched})
 }
 
-// removeOffers takes out of a tray the offered letters whose id is picked, and
-// reports whether there were any.
-func (d *Device) removeOffers(t *tray, pick func(id uint64) bool) bool {
-	before := t.letters.Len()
-	t.letters.Filter(func(l letter) bool { return l.offer == nil || !pick(l.offer.ID) })
-	removed := before - t.letters.Len()
-	t.peer.letters -= removed
-	d.sort(t)
-	return removed > 0
-}
-
 func (d *Device) onWithdrawActive(p *peer, h wire.Header) {
 	box := d.mailboxes[mailboxKey{h.Space, wire.Address(h.Tag).Remote()}]
-	if box != nil && box.trays[p] != nil && d.removeOffers(box.trays[p], func(id uint64) bool { return id == h.Arg }) {
+	if box == nil {
+		return
+	}
+	if t := box.trays[p]; t != nil && t.removeOffers(func(id uint64) bool { return id == h.Arg }) {
+		d.sort(t)
 		d.answer(p, h.Arg, wire.Withdrawn, 0)
 	}
 }

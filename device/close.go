@@ -146,6 +146,7 @@ func (d *Device) failTheRest() {
 	}
 	d.advanceCollectives()
 	d.messages, d.buffers, d.mailboxes, d.lastBox = matching.Messages[arrival]{}, pool.Pool{}, nil, nil
+	d.overflow = overflow{}
 }
 
 // cutOff fails a request whose peer will not answer. Unless that peer is known

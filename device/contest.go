@@ -56,6 +56,7 @@ func (c *contest) start(id uint64, size int, now time.Duration) (ring bool) {
 
 // end notes that the receive being timed has all its bytes.
 func (c *contest) end(size int, now time.Duration) {
+	c.timed = 0
 	mean := &c.class(size).byCall
 	if c.ring {
 		mean = &c.class(size).byRing

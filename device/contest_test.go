@@ -31,3 +31,12 @@ func TestContestFollowsTheFasterWay(t *testing.T) {
 		}
 	}
 }
+
+// A contest that times nothing holds the id 0.
+func TestRequestIdsSkipZeroWhenTheyWrap(t *testing.T) {
+	var d Device
+	r := &request{id: 1<<64 - generation}
+	if d.discard(r); r.id != generation {
+		t.Errorf("the id after the last is %#x", r.id)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/fifo"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/matching"
 )
 
 // departures is what a device does about peers that close or die.
@@ -95,14 +96,11 @@ func (d *Device) depart(p *peer, cause error) {
 
 // dropOffers forgets the messages whose payload has gone with p.
 func (d *Device) dropOffers(p *peer) {
-	for m := range d.messages.All() {
-		if m.Key().Rank == p.rank && m.Value.offer != nil {
-			d.messages.Remove(m)
-		}
-	}
+	d.removeHeld(func(key matching.Key) bool { return key.Rank == p.rank }, func(_ *peer, a *arrival) bool { return a.offer != nil })
 	for _, box := range d.mailboxes {
 		if t := box.trays[p]; t != nil {
-			d.removeOffers(t, func(uint64) bool { return true })
+			t.removeOffers(func(uint64) bool { return true })
+			d.sort(t)
 		}
 	}
 }

@@ -46,6 +46,7 @@ type Device struct {
 	hugePages  hugepage.Tracker
 	offers     int // sends that wait for their receiver to fetch them
 
+	overflow
 	requests
 	waiting
 	signals
@@ -93,6 +94,7 @@ func Open(name string, budget int, j job.Job, s *settings.Settings, regions *reg
 
 	// Large active messages get an eighth of the budget, and the senders share the rest.
 	d.fetchBudget = budget / 8
+	d.piles, d.pileFrom = map[uint64]map[int]*spill{}, budget>>12
 	card := wire.Card{Share: (budget - d.fetchBudget) / info.Size, CPUs: cpus.Mask()}
 	var err error
 	d.transport, err = transport.Open(link.Config{

@@ -84,8 +84,8 @@ func (d *Device) takeWhole(p *peer, h wire.Header, buf []byte, least int, patien
 			return n
 		}
 	}
-	// No posted receive can have a better claim.
-	if !patient || d.receives.Len() > 0 || !d.mayWatch(p) {
+	// No posted receive may have a better claim, nor a piled message.
+	if !patient || d.receives.Len()+d.piled > 0 || !d.mayWatch(p) {
 		return -1
 	}
 	n, _ := p.Spinner.Take(h, buf, least, d.pace.spins)
@@ -169,7 +169,7 @@ func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completi
 	if !d.mu.TryLock() {
 		return false
 	}
-	ok := d.messages.Len()+d.departed == 0 && e.open(s)
+	ok := d.messages.Len()+d.piled+d.departed == 0 && e.open(s)
 	if ok {
 		r := d.newRequest(recvKind, s.Group.World(from))
 		r.stage, r.space, r.endpoint, r.tag, r.buf, r.size, r.comp, r.counter = posted, s, e, tag, buf, len(buf), c, c

@@ -35,7 +35,7 @@ func (d *Device) AddStats(s *op.Stats) {
 	}
 	s.Pending += len(d.oldestFirst())
 	s.PostedReceives += d.receives.Len()
-	s.Unexpected += d.messages.Len()
+	s.Unexpected += d.messages.Len() + d.piled
 	s.HeldBytes += d.fetched
 	for _, p := range d.known {
 		s.Backlog += p.backlog
@@ -66,8 +66,7 @@ func (d *Device) Dump() []string {
 	more(len(pending))
 
 	limit := len(lines) + maxListed
-	for m := range d.messages.All() {
-		key, a := m.Key(), &m.Value
+	for key, a := range d.eachHeld {
 		if len(lines) == limit {
 			break
 		}
@@ -77,11 +76,11 @@ func (d *Device) Dump() []string {
 		}
 		add("not received: message from world rank %d, %s, %d bytes", key.Rank, what, a.size())
 	}
-	more(d.messages.Len())
+	more(d.messages.Len() + d.piled)
 
 	for key, box := range d.mailboxes {
 		for p, t := range box.trays {
-			add("not delivered: %d active messages from world rank %d to remote completion %d", t.letters.Len(), p.rank, key.remote)
+			add("not delivered: %d active messages from world rank %d to remote completion %d", t.len(), p.rank, key.remote)
 		}
 	}
 	for _, p := range d.known {

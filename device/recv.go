@@ -53,15 +53,18 @@ func (d *Device) newRecv(e *Endpoint, c *op.Call, m *op.Message, pattern matchin
 
 // match pairs r with a held message, or has it wait for one, unless none can come.
 func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
-	if m := d.messages.Find(pattern); m != nil {
+	m := d.messages.Find(pattern)
+	if m == nil && d.piled > 0 {
+		m = d.dig(pattern, nil)
+	}
+	if m != nil {
 		key, a := m.Key(), m.Value
 		d.messages.Remove(m)
 		p := d.peers[key.Rank]
 		d.pair(r, p, key.Tag, a.arg, a.payload, a.offer)
-		if a.offer != nil && len(d.idleOffers) < maxIdleOffers {
-			d.idleOffers = append(d.idleOffers, a.offer)
-		}
-		if a.offer == nil {
+		if a.offer != nil {
+			d.recycleOffer(a.offer)
+		} else {
 			d.consume(p, a.payload)
 		}
 		return nil
@@ -93,10 +96,11 @@ func (d *Device) hold(p *peer, h wire.Header, payload []byte, offer *wire.OfferB
 	} else {
 		a.payload = d.buffers.Clone(payload)
 	}
+	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}
 	if d.spaceClosed(h.Space) {
 		d.drop(p, &a)
-	} else {
-		d.messages.Hold(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}).Value = a
+	} else if offer == nil && d.piled == 0 || !d.spill(key, &a) {
+		d.messages.Hold(key).Value = a
 	}
 }
 
@@ -112,6 +116,12 @@ func (d *Device) holdOffer(offer *wire.OfferBody) *wire.OfferBody {
 	held := d.idleOffers[last]
 	*held, d.idleOffers = *offer, d.idleOffers[:last]
 	return held
+}
+
+func (d *Device) recycleOffer(offer *wire.OfferBody) {
+	if len(d.idleOffers) < maxIdleOffers {
+		d.idleOffers = append(d.idleOffers, offer)
+	}
 }
 
 // pair gives a receive its message: a payload, or an offer if that is not nil.

@@ -121,7 +121,9 @@ func (d *Device) newCall(k kind, peer int, e *Endpoint, c *op.Call) *request {
 func (d *Device) discard(r *request) {
 	id := r.id
 	*r = request{}
-	r.id = id + generation
+	if r.id = id + generation; r.id < generation {
+		r.id += generation // so that 0 is never an id
+	}
 	d.idle = append(d.idle, uint32(id))
 }
 

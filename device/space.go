@@ -3,6 +3,7 @@ package device
 import (
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/matching"
 )
 
 // CloseSpace withdraws what is pending in a group or engine that has been marked
@@ -34,12 +35,10 @@ func (d *Device) CloseSpace(s *op.Space) {
 			d.withdraw(r, errSpaceClosed)
 		}
 	}
-	for m := range d.messages.All() {
-		if key := m.Key(); key.Space&^collectiveSpace == s.ID {
-			d.drop(d.peers[key.Rank], &m.Value)
-			d.messages.Remove(m)
-		}
-	}
+	d.removeHeld(func(key matching.Key) bool { return key.Space&^collectiveSpace == s.ID }, func(p *peer, a *arrival) bool {
+		d.drop(p, a)
+		return true
+	})
 	for key, box := range d.mailboxes {
 		if key.group == s.ID {
 			box.comp, box.handled = nil, false

@@ -1,6 +1,11 @@
 package lci_test
 
 import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/golci/golci/lci"
@@ -43,6 +48,51 @@ func TestFloodedRankKeepsItsBudgetAndCanTakeTheLastMessageFirst(t *testing.T) {
 			receive(t, rt, 2, tag, payload(tag, size))
 		}
 		equal(t, "bytes held", rt.Stats().HeldBytes, 0)
+	})
+}
+
+// Most of these envelopes overflow the matching table, with whole messages among them.
+func TestFloodKeepsItsOrderWhateverIsTakenOrWithdrawn(t *testing.T) {
+	t.Parallel()
+	const messages, tags, withdrawn = 400, 9, 333
+	size := func(i int) int { return []int{small, 70_000, 70_000 + i}[i%3] }
+	each(t, []setup{shm.with(lci.Budget(256 << 10)), inMemory.with(lci.Budget(64 << 10))}, 2, func(t *testing.T, rt *lci.Runtime) {
+		if rt.Rank() == 0 {
+			sent := lci.NewCounter(rt.Device())
+			for i := range messages {
+				if i == withdrawn {
+					ctx, cancel := context.WithCancel(t.Context())
+					outcome := lci.NewQueue(rt.Device())
+					must(t, lci.Send().Runtime(rt).To(1).Tag(1).Buf(payload(0, large)).Context(ctx).Post(outcome))
+					barrier(t, rt)
+					cancel()
+					_, err := outcome.Wait(t.Context())
+					equal(t, "it was withdrawn", errors.Is(err, context.Canceled), true)
+				}
+				must(t, lci.Send().Runtime(rt).To(1).Tag(i%tags).Buf(payload(i, size(i))).Post(sent))
+			}
+			barrier(t, rt)
+			must(t, sent.Wait(t.Context(), messages))
+			return
+		}
+		barrier(t, rt)
+		barrier(t, rt)
+		equal(t, "messages held", rt.Stats().Unexpected, messages)
+		var left []int
+		for i := range messages {
+			left = append(left, i)
+		}
+		for random := rand.New(rand.NewPCG(1, 2)); len(left) > 0; {
+			from, tag, at := []int{0, lci.AnyRank}[random.IntN(2)], lci.AnyTag, 0
+			if random.IntN(8) > 0 {
+				tag = slices.MaxFunc(left, func(a, b int) int { return a%tags - b%tags }) % tags
+				at = slices.IndexFunc(left, func(i int) bool { return i%tags == tag })
+			}
+			st, err := lci.Recv().Runtime(rt).From(from).Tag(tag).Alloc().Call()
+			must(t, err)
+			equal(t, "the oldest that fits came", bytes.Equal(st.Buf, payload(left[at], size(left[at]))), true)
+			left = slices.Delete(left, at, at+1)
+		}
 	})
 }
 

@@ -2,11 +2,14 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"testing"
 
 	"github.com/golci/golci/lci"
 )
+
+var wholeFlood = flag.Bool("whole-flood", false, "in the long tests, flood with 10 GiB of small messages too")
 
 type floodPlan struct {
 	Count, Size int
@@ -46,7 +49,6 @@ var flood = joined("flood", func(rt *lci.Runtime, plan floodPlan) {
 	}
 	must(lci.Barrier().Post(lci.NewCounter(rt.Device())))
 	hold("asleep")
-	report("peak", peakMemory())
 	buf := make([]byte, plan.Size)
 	take := func(i int) {
 		if plan.Active {
@@ -59,6 +61,7 @@ var flood = joined("flood", func(rt *lci.Runtime, plan floodPlan) {
 	for i := range plan.Count - 1 {
 		take(i)
 	}
+	report("peak", peakMemory())
 	left := rt.Stats().Unexpected
 	assert(left == 0, "%d messages too many came", left)
 })
@@ -67,9 +70,14 @@ func TestFloodAtASleeper(t *testing.T) {
 	const slack = 32 * mib
 	budget := scaled(4*mib, 64*mib)
 	for _, s := range transports {
-		// The budget bounds payload, not envelopes. Those of a gigabyte of small
-		// messages fit in the slack; at some 200 bytes each, ten times as many do not.
-		for size, total := range map[int]int{mib: scaled(48*mib, 10*gib), 8 * kib: scaled(40*mib, gib)} {
+		// Past the budget each message takes a round trip, and a million take minutes over TCP.
+		small := 3 * gib
+		if *wholeFlood {
+			small = 10 * gib
+		} else if s.name == "tcp" {
+			small = 256 * mib
+		}
+		for size, total := range map[int]int{mib: scaled(48*mib, 10*gib), 8 * kib: scaled(40*mib, small)} {
 			for _, kind := range []string{"sends", "active messages"} {
 				t.Run(fmt.Sprintf("%s/%s/%d", s.name, kind, size), func(t *testing.T) {
 					plan := floodPlan{Count: total / size, Size: size, Active: kind != "sends"}
