@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/golci/golci/internal/fault"
-	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/runtime"
 )
 
@@ -126,30 +125,5 @@ func (g *Group) OnLeave(c Comp) { g.rt.device.core.OnLeave(g.core.Space.Group, c
 // that wait on them with [ErrClosed]. Groups made from it stay open.
 func (g *Group) Close() error {
 	g.core.Close()
-	return nil
-}
-
-// MatchingEngine is a private space, within a group, for tags and the order of
-// collectives.
-type MatchingEngine struct {
-	group *Group
-	id    int
-	space *op.Space
-}
-
-// NewMatchingEngine opens an engine that pairs with each member's engine of that
-// id. It is local. Once closed, an id may be opened again, and then pairs with the
-// members' next engines of that id.
-func (g *Group) NewMatchingEngine(id int) (*MatchingEngine, error) {
-	space, err := g.core.NewEngine(id)
-	if err != nil {
-		return nil, within("new matching engine", err)
-	}
-	return &MatchingEngine{g, id, space}, nil
-}
-
-// Close is [Group.Close] for this engine alone.
-func (m *MatchingEngine) Close() error {
-	m.group.core.CloseEngine(m.id, m.space)
 	return nil
 }
