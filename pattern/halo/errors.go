@@ -1,26 +1,12 @@
 package halo
 
 import (
-	"fmt"
-
 	"github.com/golci/golci/lci"
+	"github.com/golci/golci/pattern/internal/team"
 )
 
-var errClosed = &fault{"the exchange is closed", lci.ErrClosed}
+var errClosed = team.Newf(lci.ErrClosed, "halo: the exchange is closed")
 
-// fault is one of lci's kinds of error, in this package's words.
-type fault struct {
-	text string
-	kind error
-}
+func invalidf(format string, args ...any) error { return team.Invalidf("halo: "+format, args...) }
 
-func (f *fault) Error() string { return "halo: " + f.text }
-func (f *fault) Unwrap() error { return f.kind }
-
-func invalidf(format string, args ...any) error {
-	return &fault{fmt.Sprintf(format, args...), lci.ErrInvalid}
-}
-
-func mismatchf(format string, args ...any) error {
-	return &fault{fmt.Sprintf(format, args...), lci.ErrMismatch}
-}
+func mismatchf(format string, args ...any) error { return team.Mismatchf("halo: "+format, args...) }

@@ -8,11 +8,6 @@ import (
 	"github.com/golci/golci/lci"
 )
 
-var (
-	errClosed     = faultf(lci.ErrClosed, "the exchange is closed")
-	errNoExchange = invalidf("the exchange is nil")
-)
-
 // Exchange is a private space for transfers among a group's ranks. It is safe
 // for concurrent use, and so are the transfers on it.
 type Exchange struct {
@@ -59,7 +54,7 @@ func New(g *lci.Group) (*Exchange, error) {
 func (x *Exchange) Close() error {
 	x.mu.Lock()
 	if x.owed > 0 {
-		_ = x.fail(faultf(lci.ErrClosed, "the exchange was closed with %d sends unfinished", x.owed))
+		_ = x.fail(closedf("the exchange was closed with %d sends unfinished", x.owed))
 	} else if x.failure == nil {
 		x.tellOthers(farewell, nil)
 		x.stop(errClosed)

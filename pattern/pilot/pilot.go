@@ -64,14 +64,5 @@ func (p pilot) String() string {
 	return fmt.Sprintf("transfer %d: box %v from rank %d", p.id, p.box, p.source)
 }
 
-func invalidf(format string, args ...any) error { return faultf(lci.ErrInvalid, format, args...) }
-
-func mismatchf(format string, args ...any) error { return faultf(lci.ErrMismatch, format, args...) }
-
-// faultf wraps kind without its text, which the precision of 0 leaves out.
-func faultf(kind error, format string, args ...any) error {
-	return fmt.Errorf("pilot: %s%.0w", fmt.Sprintf(format, args...), kind)
-}
-
 // wrap says which box or chunk an error of lci's is about.
 func (p pilot) wrap(err error) error { return fmt.Errorf("pilot: %v: %w", p, err) }

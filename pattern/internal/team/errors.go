@@ -15,15 +15,17 @@ type kindError struct {
 func (e *kindError) Error() string { return e.text }
 func (e *kindError) Unwrap() error { return e.kind }
 
-// Invalidf returns an error that is lci.ErrInvalid.
-func Invalidf(format string, args ...any) error {
-	return &kindError{lci.ErrInvalid, fmt.Sprintf(format, args...)}
+// Newf returns an error that is kind for errors.Is, and reads as the formatted
+// text alone.
+func Newf(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Sprintf(format, args...)}
 }
 
-// Mismatchf returns an error that is lci.ErrMismatch.
-func Mismatchf(format string, args ...any) error {
-	return &kindError{lci.ErrMismatch, fmt.Sprintf(format, args...)}
-}
+// Invalidf is Newf for lci.ErrInvalid.
+func Invalidf(format string, args ...any) error { return Newf(lci.ErrInvalid, format, args...) }
+
+// Mismatchf is Newf for lci.ErrMismatch.
+func Mismatchf(format string, args ...any) error { return Newf(lci.ErrMismatch, format, args...) }
 
 // Within names the package and operation in which err, which may be nil, arose.
 func Within(operation string, err error) error {

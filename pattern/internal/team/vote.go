@@ -2,7 +2,6 @@ package team
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/golci/golci/lci"
@@ -64,7 +63,7 @@ func (t *Team) Verdict(subject string) error {
 			kind = lci.ErrMismatch
 		}
 		text := strings.ToValidUTF8(string(b.text[:min(int(b.length), len(b.text))]), "")
-		return &kindError{kind, fmt.Sprintf("on rank %d: %s", b.rank, text)}
+		return Newf(kind, "on rank %d: %s", b.rank, text)
 	case b.least != b.most:
 		return Mismatchf("the ranks disagree on %s", subject)
 	}
