@@ -19,10 +19,7 @@ type Outbox struct {
 	marks   []mark  // by peer
 }
 
-type lane struct {
-	peer    int
-	backlog fifo.Queue[uint64]
-}
+type lane struct{ backlog fifo.Queue[uint64] }
 
 // mark has two positions in the stream of frames to a peer: of this endpoint's
 // last one, and of the last known to have taken effect.
@@ -42,7 +39,7 @@ func (o *Outbox) Clear(peer int) bool {
 // Defer adds an operation to the peer's backlog.
 func (o *Outbox) Defer(peer int, id uint64) {
 	if o.lanes[peer] == nil {
-		o.lanes[peer] = &lane{peer: peer}
+		o.lanes[peer] = new(lane)
 	}
 	l := o.lanes[peer]
 	if l.backlog.Len() == 0 {

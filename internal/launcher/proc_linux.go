@@ -14,8 +14,8 @@ const dyingFlags = 0x4 | 0x400
 
 // process is what /proc/PID/stat says of a process.
 type process struct {
-	pid, parent, group int
-	dying              bool // it has begun to exit, or is a zombie
+	parent, group int
+	dying         bool // it has begun to exit, or is a zombie
 }
 
 // inspect returns false if there is no such process.
@@ -24,7 +24,7 @@ func inspect(pid int) (process, bool) {
 	if err != nil {
 		return process{}, false
 	}
-	p := process{pid: pid}
+	var p process
 	var skip string
 	var flags uint
 	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
