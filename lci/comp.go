@@ -96,13 +96,14 @@ func NewSync(d *Device, n int) *Sync {
 // Signal adds a status.
 func (s *Sync) Signal(st Status) { (*completion.Sync)(s).Signal(st) }
 
-// Wait takes the next n statuses, which are the caller's to keep. The error is
-// the first failure among them, or else the context's, and then none is taken.
+// Wait takes the next n statuses, which are the caller's to keep, and returns the
+// first failure among them. If ctx ends first, it takes none and returns ctx's error.
 func (s *Sync) Wait(ctx context.Context) ([]Status, error) {
 	return (*completion.Sync)(s).Wait(orBackground(ctx))
 }
 
 // Test makes one pass of progress, and takes the next n statuses if they are there.
+// It reports whether it did, and the first failure among them.
 func (s *Sync) Test() ([]Status, bool, error) { return (*completion.Sync)(s).Test() }
 
 // Counter is a [Comp] that counts signals, and keeps only their failures. It is
@@ -121,7 +122,7 @@ func (c *Counter) Signal(st Status) { (*completion.Counter)(c).Signal(st) }
 func (c *Counter) Value() int { return (*completion.Counter)(c).Value() }
 
 // Wait waits until Value() >= n, and then returns the first failure that has not
-// yet been reported.
+// yet been reported. If ctx ends first, it returns ctx's error.
 func (c *Counter) Wait(ctx context.Context, n int) error {
 	return (*completion.Counter)(c).Wait(orBackground(ctx), n)
 }

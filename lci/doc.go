@@ -26,7 +26,8 @@
 // # Operations
 //
 // A constructor such as [Send] returns a builder. Its setters come in any order,
-// and one final verb acts:
+// and return the builder, which those that builders share write as *B. One final
+// verb acts:
 //
 //   - Call returns when the operation is complete. It blocks the goroutine,
 //     never a thread.
@@ -53,7 +54,9 @@
 //
 // A [Sync] gathers a fixed number of statuses, a [Counter] counts them, a [Queue]
 // hands them out one at a time, and a [Handler] is called with each. A [Graph]
-// runs operations and functions that depend on one another.
+// runs operations and functions that depend on one another. The constructors
+// take the device to advance. A nil one stands for that of the default runtime,
+// and they panic if there is none.
 //
 // # Order and progress
 //

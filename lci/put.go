@@ -17,7 +17,7 @@ func (b *PutBuilder) Buf(buf []byte) *PutBuilder {
 }
 
 // RemoteComp has that completion object signalled at the target once the data is
-// in place, even if there is none. The status has the put's Size, and no Buf.
+// in place, even for an empty put. The status has the put's Size, and no Buf.
 func (b *PutBuilder) RemoteComp(id RemoteComp) *PutBuilder {
 	b.args.Remote, b.args.Signal = uint32(id), true
 	return b
@@ -43,7 +43,8 @@ func (b *PutBuilder) LocalCompletion() *PutBuilder {
 	return b
 }
 
-// Call returns when the data is in the target's memory.
+// Call returns when the data is in the target's memory or, with LocalCompletion,
+// when the buffer may be reused.
 func (b *PutBuilder) Call() error {
 	_, err := b.callAccess(&b.args)
 	return err
