@@ -21,19 +21,17 @@ func class(n int) int { return bits.Len(uint(max(n, 1)-1) | (1<<smallest - 1)) }
 
 // Footprint returns the memory that Get takes for n bytes.
 func Footprint(n int) int {
-	if n > 1<<largest {
-		return n
-	}
-	return Rounded(n)
-}
-
-// Rounded is Footprint for a length that is recycled, and cheaper.
-func Rounded(n int) int {
-	if n <= 1<<smallest {
+	switch {
+	case n <= 1<<smallest: // first, since tiny messages count every instruction
 		return 1 << smallest
+	case n > 1<<largest:
+		return n
 	}
 	return 1 << (bits.Len(uint(n-1)) & 63)
 }
+
+// Rounded is Footprint.
+func Rounded(n int) int { return Footprint(n) }
 
 // Fresh returns n bytes, 8-byte aligned, that belong to no pool.
 func Fresh(n int) []byte { return make([]byte, n, (n+7)&^7) }
