@@ -3,7 +3,7 @@ package bench
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/golci/golci/bench/soak"
+	"github.com/golci/golci/bench/internal/soak"
 )
 
 func soakCommand() *cobra.Command {

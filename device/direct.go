@@ -204,7 +204,7 @@ func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 	}
 	race.Edge()
 	if done = outcome == wire.Succeeded && m.held(a.Kind); done {
-		m.peer.traffic.OneSided.Note(len(target))
+		op.Note(&m.peer.traffic.OneSided, len(target))
 	}
 	d.mu.Unlock()
 	return old, done

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/wire"
 	"github.com/golci/golci/matching"
 )
@@ -33,7 +34,7 @@ func (d *Device) offer(p *peer, r *request, h wire.Header) bool {
 		return false
 	}
 	d.lent(body.From, r.size)
-	count.Note(r.size)
+	op.Note(count, r.size)
 	if r.size <= p.Eager {
 		d.creditMisses++
 	}

@@ -87,7 +87,7 @@ func (d *Device) accessDirectly(p *peer, r *request, target []byte, outcome wire
 		outcome = wire.NoRegion
 	}
 	if outcome == wire.Succeeded {
-		p.traffic.OneSided.Note(r.size)
+		op.Note(&p.traffic.OneSided, r.size)
 		r.committed, r.want = true, 0
 		if r.kind == putKind && r.access.B != 0 {
 			return false
@@ -125,7 +125,7 @@ func (d *Device) startAccess(p *peer, r *request) bool {
 	}
 	d.started(p, r, underway)
 	r.committed = true
-	p.traffic.OneSided.Note(r.size)
+	op.Note(&p.traffic.OneSided, r.size)
 	if r.kind == putKind && whole {
 		d.putLeft(r)
 	} else if r.kind == putKind {

@@ -11,7 +11,7 @@ import (
 const entryCost = 160
 
 // cost returns the credit that an eager message of n bytes takes.
-func cost(n int) int { return pool.Rounded(n) + entryCost }
+func cost(n int) int { return pool.Footprint(n) + entryCost }
 
 // Send starts a send or an active message, and writes its status to st.
 func (e *Endpoint) Send(c *op.Call, m *op.Message, st *op.Status) error {
@@ -59,7 +59,7 @@ func (p *peer) sentWhole(active bool, n int) {
 	if active {
 		count = &p.traffic.Active
 	}
-	count.Note(n)
+	op.Note(count, n)
 	p.sent++
 	p.credit.Spend(cost(n))
 }

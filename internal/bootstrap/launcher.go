@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/settings"
 )
 
 // environment looks up a variable, and returns "" if it is not set.
@@ -53,8 +54,8 @@ func detect(cfg Config, env environment) (launch, error) {
 
 func (l launch) check(cfg Config) error {
 	switch {
-	case l.size < 1 || l.size > MaxRanks:
-		return fault.Invalidf("a job of %d ranks (%s) is outside the limits of 1 to %d", l.size, l.launcher, MaxRanks)
+	case l.size < 1 || l.size > settings.MaxRanks:
+		return fault.Invalidf("a job of %d ranks (%s) is outside the limits of 1 to %d", l.size, l.launcher, settings.MaxRanks)
 	case l.rank < 0 || l.rank >= l.size:
 		return fault.Invalidf("there is no rank %d in a job of %d (%s)", l.rank, l.size, l.launcher)
 	case cfg.Size != 0 && cfg.Size != l.size:

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/golci/golci/internal/fault"
+	"github.com/golci/golci/internal/settings"
 )
 
 func environmentOf(text string) environment {
@@ -79,7 +80,7 @@ func TestBadSettings(t *testing.T) {
 		{Config{Rank: -1, Root: "h:1"}, "", "LCI_RANK"},
 		{Config{Rank: 1}, "", "LCI_SIZE is not"},
 		{Config{Rank: 2, Size: 2}, "", "no rank 2 in a job of 2"},
-		{Config{Size: MaxRanks + 1}, "", "limits of 1 to 65536"},
+		{Config{Size: settings.MaxRanks + 1}, "", "limits of 1 to 65536"},
 		{Config{Size: 2}, "", "set LCI_ROOT"},
 		{Config{Size: 2, Root: "node0"}, "", `LCI_ROOT="node0"`},
 		{Config{Size: 2, Root: "127.0.0.1:0"}, "", "LCI_ROOT="},
@@ -103,7 +104,7 @@ func FuzzDetect(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, env, root string) {
 		l, err := detect(Config{Rank: -1, Root: root}, environmentOf(env))
-		if err == nil && l.size != 0 && (l.rank < 0 || l.rank >= l.size || l.size > MaxRanks) {
+		if err == nil && l.size != 0 && (l.rank < 0 || l.rank >= l.size || l.size > settings.MaxRanks) {
 			t.Errorf("accepted rank %d of %d", l.rank, l.size)
 		}
 		if host, port, err := parseRoot(root); err == nil && (host == "" || port == 0) {

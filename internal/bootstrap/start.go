@@ -21,10 +21,6 @@ import (
 	"github.com/golci/golci/internal/job"
 )
 
-// MaxRanks is the size of the largest job. Rank 0 holds a descriptor for every
-// rank during start-up.
-const MaxRanks = 1 << 16
-
 // Config holds the user's settings.
 type Config struct {
 	Rank      int    // LCI_RANK, or -1 if unset

@@ -29,8 +29,8 @@ type Traffic struct {
 // Count is a number of messages and the bytes in them.
 type Count struct{ Messages, Bytes uint64 }
 
-// Note counts one message.
-func (c *Count) Note(bytes int) {
+// Note counts one message. It is no method, since lci exports Count.
+func Note(c *Count, bytes int) {
 	c.Messages++
 	c.Bytes += uint64(bytes)
 }

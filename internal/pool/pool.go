@@ -30,9 +30,6 @@ func Footprint(n int) int {
 	return 1 << (bits.Len(uint(n-1)) & 63)
 }
 
-// Rounded is Footprint.
-func Rounded(n int) int { return Footprint(n) }
-
 // Fresh returns n bytes, 8-byte aligned, that belong to no pool.
 func Fresh(n int) []byte { return make([]byte, n, (n+7)&^7) }
 

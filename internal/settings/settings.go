@@ -44,7 +44,7 @@ const (
 
 // The limits on settings.
 const (
-	MaxRanks    = 1 << 18 // a collective's root travels in 18 bits
+	MaxRanks    = 1 << 16 // rank 0 holds a descriptor for each during start-up
 	MaxRingSize = 1 << 30
 	MaxBudget   = 1 << 50
 )
