@@ -1,6 +1,8 @@
 package device
 
 import (
+	"math"
+
 	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/op"
@@ -81,9 +83,10 @@ func (d *Device) tidy(box *mailbox) {
 
 func (d *Device) onActive(p *peer, h wire.Header, payload []byte) bool {
 	l := letter{tag: int(h.Tag), size: len(payload), cost: cost(len(payload))}
-	if !p.charge(h, l.cost) {
+	if h.Tag > math.MaxInt || !p.granted.Covers(l.cost, false) {
 		return false
 	}
+	p.granted.Spend(l.cost)
 	l.buf = d.buffers.Clone(payload)
 	if box := d.lastBox; box != nil && box.key == (mailboxKey{h.Space, wire.Address(h.Arg).Remote()}) && box.comp != nil && p.letters == 0 {
 		d.deliver(p, box, &l)

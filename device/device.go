@@ -40,6 +40,7 @@ type Device struct {
 	advancing fifo.Queue[*run] // collectives with a step that may start
 
 	receives   matching.Receives[*request]
+	expected   fifo.Queue[expectation] // empty unless receives is
 	messages   matching.Messages[arrival]
 	buffers    pool.Pool
 	idleOffers []*wire.OfferBody // to be reused by holdOffer

@@ -1,7 +1,6 @@
 package device
 
 import (
-	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
 	"github.com/golci/golci/internal/race"
@@ -85,7 +84,7 @@ func (d *Device) takeWhole(p *peer, h wire.Header, buf []byte, least int, patien
 		}
 	}
 	// No posted receive may have a better claim, nor a piled message.
-	if !patient || d.receives.Len()+d.piled > 0 || !d.mayWatch(p) {
+	if !patient || d.receives.Len()+d.expected.Len()+d.piled > 0 || !d.mayWatch(p) {
 		return -1
 	}
 	n, _ := p.Spinner.Take(h, buf, least, d.pace.spins)
@@ -160,23 +159,6 @@ func (d *Device) neglected() bool {
 	}
 	d.streak++
 	return d.streak > maxStreak
-}
-
-// RecvLater posts a receive that will only be counted, provided that no message
-// is held and no peer is gone.
-func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completion.Counter) bool {
-	d := e.device
-	if !d.mu.TryLock() {
-		return false
-	}
-	ok := d.messages.Len()+d.piled+d.departed == 0 && e.open(s)
-	if ok {
-		r := d.newRequest(recvKind, s.Group.World(from))
-		r.stage, r.space, r.endpoint, r.tag, r.buf, r.size, r.comp, r.counter = posted, s, e, tag, buf, len(buf), c, c
-		d.receives.Post(&r.posted, matching.Key{Space: s.ID, Rank: r.peer, Tag: tag}, r)
-	}
-	d.mu.Unlock()
-	return ok
 }
 
 // ReachNow does a put without a signal, a get or an atomic, provided that the

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/golci/golci/internal/race"
+	"github.com/golci/golci/internal/view"
 	"github.com/golci/golci/internal/wire"
 	"github.com/golci/golci/matching"
 )
@@ -12,26 +13,48 @@ import (
 // receiver is the device as its transport sees it.
 type receiver Device
 
-// Frame implements link.Receiver. It sees to a whole message itself, and leaves
-// the other kinds to onFrame.
+// Frame implements link.Receiver. It sees to a whole message that was expected,
+// and passes on the rest.
 func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
 	d := (*Device)(r)
 	race.Edge()
 	p, cost := d.peer(rank), cost(len(payload))
-	if h.Kind != wire.Eager || p.muted || !p.charge(h, cost) {
+	if h.Kind != wire.Eager || p.muted || h.Tag > math.MaxInt || !p.granted.Covers(cost, false) {
 		d.onOther(p, h, payload)
 		// Looking for another frame would delay a copy that can start.
 		return d.wantsMore() && p.copies.Len() != 1
 	}
 	p.received++
-	into, ok := d.receives.Take(matching.Key{Space: h.Space, Rank: rank, Tag: int(h.Tag)})
-	if !ok {
-		d.hold(p, h, payload, nil)
-		return true
+	p.granted.Spend(cost)
+	key := matching.Key{Space: h.Space, Rank: rank, Tag: int(h.Tag)}
+	if d.expected.Len() > 0 {
+		if x := d.expected.At(0); x.key == key && len(payload) <= len(x.buf) {
+			view.Copy(x.buf, payload)
+			c := x.counter
+			d.expected.Drop()
+			due := p.granted.Consume(cost)
+			if c.Add(); due {
+				d.sendRefund(p)
+			}
+			return d.expected.Len() > 0 || d.wantsMore()
+		}
+		d.postExpected()
 	}
-	due := p.granted.Consume(cost)
+	if d.receives.Len() > 0 {
+		if into, ok := d.receives.Take(key); ok {
+			d.onMatch(p, into, h, payload)
+			return d.wantsMore()
+		}
+	}
+	d.hold(p, h, payload, nil)
+	return true
+}
+
+// onMatch gives a whole message to the posted receive that it has taken.
+func (d *Device) onMatch(p *peer, into *request, h wire.Header, payload []byte) {
+	due := p.granted.Consume(cost(len(payload)))
 	if c := into.counter; c != nil && len(payload) <= len(into.buf) {
-		copy(into.buf, payload)
+		view.Copy(into.buf, payload)
 		d.discard(into)
 		c.Add()
 	} else {
@@ -40,7 +63,6 @@ func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
 	if due {
 		d.sendRefund(p)
 	}
-	return d.wantsMore()
 }
 
 // wantsMore reports whether anyone still waits for what the transport may have.
@@ -106,15 +128,6 @@ func (d *Device) onFrame(p *peer, h wire.Header, payload []byte) bool {
 	return true
 }
 
-// charge takes a whole message's cost from its sender's credit.
-func (p *peer) charge(h wire.Header, cost int) bool {
-	if h.Tag > math.MaxInt || !p.granted.Covers(cost, false) {
-		return false
-	}
-	p.granted.Spend(cost)
-	return true
-}
-
 // Window implements link.Receiver.
 func (r *receiver) Window(rank int, h wire.Header, n int) []byte {
 	d := (*Device)(r)
@@ -175,6 +188,9 @@ func (d *Device) onResult(p *peer, h wire.Header) bool {
 		return d.onVerdict(r, outcome)
 	case r.stage != underway:
 		return false
+	case r.onLoan && r.want == 0 && outcome == wire.Succeeded:
+		r.onLoan = false
+		d.finish(r, r.err)
 	case r.kind == fenceKind:
 		d.finish(r, nil)
 	case r.kind == getKind && outcome == wire.Succeeded && r.want > 0:

@@ -39,6 +39,8 @@ const (
 
 	// Waking from sleep takes some 50 µs, and a 1 MiB message 100 to 200.
 	spinTime = 400 * time.Microsecond
+	// Within bulkTime of a large message, the peer may be copying megabytes.
+	bulkSpinTime = 4 * time.Millisecond
 	// The peer may be waiting for this very CPU, whatever the counts say.
 	yieldTime = 30 * time.Microsecond
 	// Under a CPU quota, spinning uses up the time that the peer needs.
@@ -92,14 +94,17 @@ func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace 
 // forBackground returns the pace of the background goroutine. If that gave up
 // its thread to a computing program, it would get it back only 10 ms later.
 func (p pace) forBackground() pace {
-	p.sharesThread, p.sleepAfter = p.crowded, min(p.sleepAfter, backgroundSpinTime)
+	p.sharesThread, p.sleepAfter, p.lastBulk = p.crowded, min(p.sleepAfter, backgroundSpinTime), -bulkTime
 	return p
 }
 
 // patience returns how long to stay awake with nothing to do.
 func (p *pace) patience(now time.Duration) time.Duration {
-	if now < p.shyUntil {
+	switch {
+	case now < p.shyUntil:
 		return p.yieldAfter
+	case now-p.lastBulk < bulkTime && !p.crowded:
+		return bulkSpinTime
 	}
 	return p.sleepAfter
 }

@@ -79,7 +79,9 @@ func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
 			return gone
 		}
 	}
-	r.stage = posted
+	if r.stage = posted; d.expected.Len() > 0 {
+		d.postExpected()
+	}
 	d.receives.Post(&r.posted, pattern, r)
 	return nil
 }
@@ -184,7 +186,9 @@ func (r *request) fill(at int, b []byte) {
 
 // received notes that n more bytes are in r's buffer.
 func (d *Device) received(r *request, n int) {
-	if r.want -= n; r.want == 0 {
+	if r.want -= n; r.want == 0 && r.onLoan {
+		d.endLoan(r)
+	} else if r.want == 0 {
 		if c := &d.peers[r.peer].contest; c.timed == r.id {
 			c.end(len(r.buf), clock())
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/view"
 	"github.com/golci/golci/internal/wire"
 	"github.com/golci/golci/matching"
 )
@@ -74,6 +75,7 @@ func (d *Device) onOffer(p *peer, h wire.Header, payload []byte) bool {
 		d.mail(p, h, letter{size: offer.Size, offer: new(offer)})
 		return true
 	}
+	d.postExpected()
 	if r, ok := d.receives.Take(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}); ok {
 		d.pair(r, p, int(h.Tag), h.Arg, nil, &offer)
 	} else {
@@ -89,10 +91,11 @@ func (d *Device) fetch(p *peer, r *request, offer *wire.OfferBody) {
 	case r.want == 0 || p.rank == d.rank && d.copyOwn(r, offer.ID):
 		d.answer(p, offer.ID, wire.Succeeded, 0)
 		d.received(r, r.want)
+	case d.borrow(p, r, offer.ID):
 	case p.Memory == nil || r.layout != nil || offer.From == wire.Place{}:
 		to := d.locate(p, r)
 		d.lent(to, r.want)
-		d.ask(p, r, offer.ID, 0, r.want, true, to)
+		d.ask(p, offer.ID, wire.AskBody{ID: r.id, End: r.want, Last: true, To: to})
 	default:
 		d.enqueue(p, &p.copies, transfer{action: plan, id: r.id, theirs: offer.ID, end: r.want, place: offer.From})
 	}
@@ -112,9 +115,8 @@ func (d *Device) copyOwn(r *request, id uint64) bool {
 	return true
 }
 
-// ask has the sender of offer id move a range into r's buffer, which is at to.
-func (d *Device) ask(p *peer, r *request, id uint64, start, end int, last bool, to wire.Place) {
-	body := wire.AskBody{ID: r.id, Start: start, End: end, Last: last, To: to}
+// ask has the sender of offer id move a range.
+func (d *Device) ask(p *peer, id uint64, body wire.AskBody) {
 	d.control(p, wire.Header{Kind: wire.Ask, Tag: id}, body.Append(d.body[:0]))
 }
 
@@ -133,29 +135,25 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 		return
 	}
 	to := d.locate(p, r)
-	if d.mayContest(p, t, to) && p.contest.start(r.id, t.end, clock()) {
-		d.ask(p, r, t.theirs, 0, t.end, true, wire.Place{})
-		t.end = 0
-		return
+	rest := wire.AskBody{ID: r.id, End: t.end, Last: true} // by default, all of it
+	if !d.mayContest(p, t, to) || !p.contest.start(r.id, t.end, clock()) {
+		d.lent(to, t.end)
+		rest.To = to
+		switch {
+		case to.Key != 0 && t.place.Key == 0: // only the sender can make it a plain copy
+		case t.end < splitFrom, to == wire.Place{}, t.place.Key != 0 && to.Key == 0:
+			return
+		case d.pace.crowded: // the sender may have no CPU
+			return
+		case r.run != nil && r.step >= r.run.results: // the sender has just computed it, so it is in that CPU's cache
+		case d.offers > 0: // in an exchange, the sender has its own fetching to do
+			return
+		default:
+			rest.Start, rest.Last = (t.end/2+headStart)&^63, false
+		}
 	}
-	d.lent(to, t.end)
-	switch {
-	case to.Key != 0 && t.place.Key == 0:
-		// Only the sender can make it a plain copy.
-		d.ask(p, r, t.theirs, 0, t.end, true, to)
-		t.end = 0
-	case t.end < splitFrom, to == wire.Place{}, t.place.Key != 0 && to.Key == 0:
-	case d.pace.crowded: // the sender may have no CPU
-	case r.run != nil && r.step >= r.run.results:
-		// The sender has just computed it, so it is in that CPU's cache.
-		d.ask(p, r, t.theirs, 0, t.end, true, to)
-		t.end = 0
-	case d.offers > 0: // in an exchange, the sender has its own fetching to do
-	default:
-		half := (t.end/2 + headStart) &^ 63
-		d.ask(p, r, t.theirs, half, t.end, false, to)
-		t.end = half
-	}
+	d.ask(p, t.theirs, rest)
+	t.end = rest.Start
 }
 
 // mayContest reports whether a fetch would need a system call, and has both CPUs to itself.
@@ -173,7 +171,12 @@ func (d *Device) onAsk(p *peer, h wire.Header, payload []byte) bool {
 	if !d.taken(r) || ask.End > r.size {
 		return false
 	}
-	r.released = ask.Last
+	if r.released = ask.Last; ask.Loan {
+		r.onLoan, r.value = true, ask.ID
+		if r.layout == nil {
+			d.lent(wire.Place{Addr: view.Address(r.buf)}, ask.End)
+		}
+	}
 	r.transfers++
 	t := transfer{action: stream, id: r.id, theirs: ask.ID, at: ask.Start, start: ask.Start, end: ask.End, place: ask.To}
 	if p.Memory == nil || r.layout != nil || ask.To == (wire.Place{}) {
@@ -203,7 +206,9 @@ func (d *Device) onVerdict(r *request, outcome wire.Outcome) bool {
 	}
 	switch {
 	case outcome == wire.Succeeded:
-		r.released = true
+		if r.released = true; r.onLoan {
+			d.endLoan(r)
+		}
 		d.settle(r)
 	case asked:
 		d.finish(r, cause)

@@ -26,6 +26,7 @@ type request struct {
 	released  bool // a send whose receiver will ask for nothing more
 	committed bool // it has had an effect, so it cannot be withdrawn
 	local     bool // a put that completes when its data has left
+	onLoan    bool // see loan.go
 	transfers int32
 
 	peer     int // a world rank, op.AnyRank, or noPeer
@@ -139,6 +140,7 @@ func (d *Device) find(id uint64) *request {
 
 // eachPending yields the pending requests. The caller may finish any of them.
 func (d *Device) eachPending(yield func(*request) bool) {
+	d.postExpected()
 	for i := 0; i < len(d.table); i++ {
 		if r := d.table[i]; r.pending() && !yield(r) {
 			return
@@ -207,7 +209,7 @@ func (r *request) report(st *op.Status) {
 	}
 	switch r.kind {
 	case recvKind, getKind:
-		if r.committed && r.want == 0 {
+		if r.committed && r.want == 0 && !r.onLoan {
 			st.Size, st.Buf = r.size, r.buf
 		}
 	case atomicKind:

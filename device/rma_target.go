@@ -102,7 +102,7 @@ func (d *Device) stepReply(p *peer, t *transfer) bool {
 		d.answer(p, t.theirs, outcome, 0)
 		return true
 	}
-	return d.emitBulk(p, wire.Data, t, chunk)
+	return d.emitBulk(p, wire.Data, t, chunk, false)
 }
 
 // Quiesce returns when the device has finished with the regions that were

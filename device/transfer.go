@@ -92,7 +92,7 @@ func (d *Device) step(p *peer, t *transfer, limit int) bool {
 func (d *Device) stepPull(p *peer, r *request, t *transfer, limit int) bool {
 	n := min(t.end-t.at, max(limit, stepBytes/2))
 	if !d.read(p, r.buf[t.at:t.at+n], t.place, t.at) {
-		d.ask(p, r, t.theirs, t.at, t.end, true, wire.Place{})
+		d.ask(p, t.theirs, wire.AskBody{ID: r.id, Start: t.at, End: t.end, Last: true})
 		return true
 	}
 	if t.at += n; t.at == t.end {
@@ -155,17 +155,18 @@ func (d *Device) write(p *peer, src []byte, to wire.Place, at int) bool {
 
 func (d *Device) stepStream(p *peer, r *request, t *transfer) bool {
 	var chunk []byte
+	lend := r.onLoan && p.Lender != nil
 	if r.layout == nil {
 		chunk = r.buf[t.at:t.end]
 	} else if chunk = r.longRun(t.at, t.end-t.at); chunk == nil {
-		chunk = d.stage(min(t.end-t.at, packBytes))
+		chunk, lend = d.stage(min(t.end-t.at, packBytes)), false
 		r.layout.Pack(chunk, r.buf, t.at)
 	}
 	kind := wire.Data
 	if r.kind == putKind {
 		kind = wire.PutData
 	}
-	if !d.emitBulk(p, kind, t, chunk) {
+	if !d.emitBulk(p, kind, t, chunk, lend) {
 		return false
 	}
 	if r.kind == putKind {
@@ -178,9 +179,14 @@ func (d *Device) stepStream(p *peer, r *request, t *transfer) bool {
 }
 
 // emitBulk sends what fits of t's next bytes, and reports whether that was the last.
-func (d *Device) emitBulk(p *peer, kind wire.Kind, t *transfer, chunk []byte) bool {
+func (d *Device) emitBulk(p *peer, kind wire.Kind, t *transfer, chunk []byte, lend bool) bool {
 	race.Edge()
-	n := p.link.SendBulk(wire.Header{Kind: kind, Tag: t.theirs, Arg: uint64(t.at)}, chunk)
+	h, n := wire.Header{Kind: kind, Tag: t.theirs, Arg: uint64(t.at)}, 0
+	if lend {
+		n = p.Lender.Lend(h, chunk)
+	} else {
+		n = p.link.SendBulk(h, chunk)
+	}
 	t.at += n
 	p.traffic.StreamedBytes += uint64(n)
 	if p.Buffered {

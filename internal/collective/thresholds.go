@@ -5,7 +5,7 @@ package collective
 const (
 	// segmentBytes is the most that a reduction receives in one message: little
 	// enough to be still in cache when it is reduced.
-	segmentBytes = 256 << 10
+	segmentBytes = 512 << 10
 
 	// Up to directRanks on one host, one round of messages to everyone beats
 	// log P rounds, each of which may cost a context switch.
@@ -21,7 +21,7 @@ const (
 	splitBroadcastBytes = 512 << 10
 
 	// From chainBytes a rank, a scan has enough segments to fill a pipeline.
-	chainBytes = segmentBytes / 2
+	chainBytes = segmentBytes / 4
 
 	// Up to postAllRanks, an alltoall or reduce-scatter posts all its sends at once.
 	postAllRanks = 32

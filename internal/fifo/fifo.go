@@ -28,13 +28,17 @@ func (q *Queue[T]) Extend() *T {
 
 // Pop removes and returns the oldest value. The queue must not be empty.
 func (q *Queue[T]) Pop() T {
+	v := q.items[q.head]
+	q.Drop()
+	return v
+}
+
+// Drop is Pop without the value.
+func (q *Queue[T]) Drop() {
 	var zero T
-	front := q.At(0)
-	v := *front
-	*front = zero
+	q.items[q.head] = zero
 	q.head = (q.head + 1) & (len(q.items) - 1)
 	q.n--
-	return v
 }
 
 // Filter keeps, in order, the values for which keep is true.

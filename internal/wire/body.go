@@ -80,21 +80,22 @@ type AskBody struct {
 	ID         uint64 // the receive's
 	Start, End int
 	Last       bool  // the receiver wants nothing else, and sends no Result
+	Loan       bool  // the payload may be lent, and the Result is to be answered with one
 	To         Place // of byte 0
 }
 
 // Append appends the body to b.
 func (a AskBody) Append(b []byte) []byte {
-	return appendTail(appendWords(b, a.ID, uint64(a.Start)<<1|flag(a.Last)), a.End, a.To)
+	return appendTail(appendWords(b, a.ID, uint64(a.Start)<<2|flag(a.Loan)<<1|flag(a.Last)), a.End, a.To)
 }
 
-// ParseAsk is the inverse of AskBody.Append. The range is not empty.
+// ParseAsk is the inverse of AskBody.Append. The range is not empty, and a loan is not Last.
 func ParseAsk(b []byte) (AskBody, bool) {
 	end, to, ok := parseTail(b, 2)
-	if !ok || word(b, 1)>>1 >= uint64(end) {
+	if !ok || word(b, 1)>>2 >= uint64(end) || word(b, 1)&3 == 3 {
 		return AskBody{}, false
 	}
-	return AskBody{word(b, 0), int(word(b, 1) >> 1), end, word(b, 1)&1 == 1, to}, true
+	return AskBody{word(b, 0), int(word(b, 1) >> 2), end, word(b, 1)&1 != 0, word(b, 1)&2 != 0, to}, true
 }
 
 // AccessBody names bytes of a region.

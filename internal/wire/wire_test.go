@@ -34,7 +34,7 @@ type accessFrame struct {
 var (
 	offers = codec[OfferBody]{ParseOffer, OfferBody.Append, OfferBody{math.MaxUint64, 5 << 30, Place{1, 2, 3}}, 0,
 		func(o OfferBody) bool { return addable(o.Size, int(o.From.Offset)) }}
-	asks = codec[AskBody]{ParseAsk, AskBody.Append, AskBody{9, 1 << 32, 5 << 30, true, Place{1, 2, 3}}, 0,
+	asks = codec[AskBody]{ParseAsk, AskBody.Append, AskBody{9, 1 << 32, 5 << 30, true, false, Place{1, 2, 3}}, 0,
 		func(a AskBody) bool { return addable(a.Start, a.End, int(a.To.Offset)) && a.Start < a.End }}
 	accesses = codec[accessFrame]{
 		func(b []byte) (accessFrame, bool) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/golci/golci/internal/link"
+	"github.com/golci/golci/internal/view"
 	"github.com/golci/golci/internal/wire"
 )
 
@@ -43,7 +44,7 @@ func (p *peer) Send(h wire.Header, payload []byte) bool {
 	w := &p.out
 	if n := len(payload); n <= inlineSize && w.hasSlot() {
 		s, later := w.slot(w.next.slots), w.slot(w.next.slots+1+claimLead)
-		copyInline(s.inline[:], payload)
+		view.Copy(s.inline[:], payload)
 		commit(s, w.label(s, h, n), later, nil)
 	} else if w.fits(n) || p.findRoom(n) {
 		w.put(h, payload)
@@ -80,7 +81,7 @@ func (p *peer) Take(h wire.Header, buf []byte, least, spins int) (int, uint64) {
 		n < least || n > len(buf) || n > r.longest:
 		return -1, 0
 	case n <= inlineSize:
-		copyInline(buf, s.inline[:n])
+		view.Copy(buf, s.inline[:n])
 	default:
 		copy(buf, r.long(n))
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"github.com/golci/golci/internal/link"
+	"github.com/golci/golci/internal/view"
 	"github.com/golci/golci/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func (w *writer) refresh() { w.freed = unpack(w.header.freed.Load()) }
 func (w *writer) put(h wire.Header, payload []byte) {
 	s, n := w.slot(w.next.slots), len(payload)
 	if n <= inlineSize {
-		copyInline(s.inline[:], payload)
+		view.Copy(s.inline[:], payload)
 	} else {
 		start, used := place(w.offset, n, len(w.data))
 		copy(w.data[start:], payload)
@@ -66,16 +67,6 @@ func (w *writer) label(s *slot, h wire.Header, n int) uint64 {
 	w.next.slots++
 	s.space, s.tag, s.arg = h.Space, h.Tag, h.Arg
 	return uint64(n)<<lengthShift | uint64(h.Kind)<<kindShift | uint64(w.next.slots)
-}
-
-// copyInline is copy, without a call for the commonest lengths.
-func copyInline(dst, src []byte) {
-	if n := len(src); n >= 8 && n <= 16 {
-		*(*[8]byte)(dst) = [8]byte(src)
-		*(*[8]byte)(dst[n-8:]) = [8]byte(src[n-8:])
-	} else if n > 0 {
-		copy(dst, src)
-	}
 }
 
 // reader is the receiving side of a ring.
@@ -98,9 +89,10 @@ func newReader(mem []byte, g geometry, rank int, wake func()) reader {
 }
 
 // ready reports whether a frame has arrived.
-func (r *reader) ready() bool {
-	return uint32(r.slot(r.next.slots).stamp.Load()) == r.next.slots+1
-}
+func (r *reader) ready() bool { return r.filled(r.next.slots) }
+
+// filled reports whether the frame that has n others before it has arrived.
+func (r *reader) filled(n uint32) bool { return uint32(r.slot(n).stamp.Load()) == n+1 }
 
 // drain delivers up to limit frames, and reports whether to wants more. It
 // never gets past a bad frame.
@@ -144,19 +136,22 @@ func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 const (
 	streamFrom = 8
 	lagSteps   = 400
+	lagFrames  = 4
 )
 
-// fallBehind lets the writer get ahead, and reports whether it did.
+// fallBehind lets the writer get ahead, and reports whether a frame has come. A
+// writer that does not get lagFrames ahead is too slow to be worth waiting for.
 func (r *reader) fallBehind() bool {
 	x := r.streak
 	for i := range lagSteps {
 		x = x*x + i
 	}
 	runtime.KeepAlive(x)
-	if !r.ready() {
+	ready := r.ready()
+	if !r.filled(r.next.slots + lagFrames - 1) {
 		r.streak = 0
 	}
-	return r.streak > 0
+	return ready
 }
 
 // long returns the next payload in the data area, and moves past it.

@@ -17,6 +17,7 @@ type carrier struct {
 	port    uint16
 	set     *epoll // the open connections but for the busiest, keyed by peer
 	buffers buffers
+	pipe    pipe
 	pace    pace
 
 	conns   map[int]*conn // by peer
@@ -46,7 +47,7 @@ func Open(cfg link.Config) (link.Carrier, error) {
 		watchdog: watchdog{timeout: max(cfg.PeerTimeout, minPeerTimeout), sockets: make(map[socket]*vitals)},
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
-	c := &carrier{board: b, conns: make(map[int]*conn)}
+	c := &carrier{board: b, conns: make(map[int]*conn), pipe: pipe{refused: !cfg.SingleCopy}}
 	c.pace.start()
 	if err := c.start(); err != nil {
 		c.Close()
@@ -233,6 +234,7 @@ func (c *carrier) Close() error {
 	}
 	c.failed = nil
 	c.pace.timer.Stop()
+	c.pipe.close()
 	err := c.board.gate.shutdown()
 	if c.set != nil {
 		c.set.close()

@@ -39,7 +39,9 @@ type conn struct {
 	warmUntil uint64
 }
 
-func (k *conn) Traits() link.Traits { return link.Traits{Name: "tcp", Eager: eager, Buffered: true} }
+func (k *conn) Traits() link.Traits {
+	return link.Traits{Name: "tcp", Eager: eager, Buffered: true, Lender: k}
+}
 
 // fail ends the link, and has the next Poll report it.
 func (k *conn) fail(cause error) {

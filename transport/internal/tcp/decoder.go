@@ -5,12 +5,15 @@ import (
 	"github.com/golci/golci/internal/wire"
 )
 
+// bulkGap is how many of the protocols' own frames may lie between two transfers.
+const bulkGap = 8
+
 // A decoder turns one peer's byte stream into frames. It does no I/O.
 type decoder struct {
 	peer     int
 	bulk     wire.Header // of the next piece of the bulk frame under way
 	bulkLeft int         // payload bytes of that frame still to come
-	wasBulk  bool        // the latest header was a bulk frame's
+	bulkNear int         // counts down the whole frames since the last bulk one
 	sated    bool        // the receiver has asked for no more
 }
 
@@ -31,8 +34,8 @@ func (d *decoder) decode(b []byte, r link.Receiver) (rest []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if d.wasBulk = h.Kind.Bulk() && length > 0; d.wasBulk {
-			d.bulk, d.bulkLeft = h, length
+		if h.Kind.Bulk() && length > 0 {
+			d.bulk, d.bulkLeft, d.bulkNear = h, length, bulkGap
 			b = b[headerSize:]
 			continue
 		}
@@ -41,6 +44,9 @@ func (d *decoder) decode(b []byte, r link.Receiver) (rest []byte, err error) {
 			break
 		}
 		d.sated = !r.Frame(d.peer, h, b[headerSize:end:end]) || d.sated
+		if d.bulkNear--; length > wire.MaxBody {
+			d.bulkNear = 0
+		}
 		b = b[end:]
 	}
 	return b, nil

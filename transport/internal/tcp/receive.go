@@ -84,7 +84,7 @@ func (k *conn) destination(r link.Receiver) (window, room []byte) {
 		window = window[:min(len(window), k.bulkLeft)]
 	}
 	k.in.reserve(&k.c.buffers, size)
-	if len(window) > 0 || k.wasBulk && k.bulkLeft == 0 {
+	if len(window) > 0 || k.bulkNear > 0 && k.bulkLeft == 0 {
 		size = peekSize
 	}
 	return window, k.in.buf[len(k.in.buf):][:size]

@@ -29,17 +29,20 @@ func (k *conn) Send(h wire.Header, payload []byte) bool {
 	return true
 }
 
-// SendBulk takes what the socket has room for, since every write has a high
-// fixed cost and whatever it leaves must be copied.
 func (k *conn) SendBulk(h wire.Header, payload []byte) int {
-	if len(payload) > minChunk && k.state == connected {
-		payload = payload[:min(len(payload), max(k.sock.room()-k.out.len(), minChunk))]
-	}
-	payload = payload[:min(len(payload), maxBulk)]
-	if !k.Send(h, payload) {
+	if payload = k.chunk(payload); !k.Send(h, payload) {
 		return 0
 	}
 	return len(payload)
+}
+
+// chunk returns as much bulk as the socket has room for, since every write has a
+// high fixed cost and whatever it leaves must be copied.
+func (k *conn) chunk(payload []byte) []byte {
+	if len(payload) > minChunk && k.state == connected {
+		payload = payload[:min(len(payload), max(k.sock.room()-k.out.len(), minChunk))]
+	}
+	return payload[:min(len(payload), maxBulk)]
 }
 
 // connect notes a refusal for want of a connection, and asks for one.
@@ -68,12 +71,17 @@ func (k *conn) sendNow(h wire.Header, payload []byte) bool {
 	k.out.buf = k.out.buf[:len(k.out.buf)+headerSize]
 	fromOutput := min(n, k.out.len())
 	k.out.consume(pool, fromOutput)
-	if rest := payload[n-fromOutput:]; len(rest)+k.out.len() > 0 {
-		k.out.reserve(pool, len(rest))
+	k.keep(payload[n-fromOutput:])
+	return true
+}
+
+// keep copies the rest of a frame that the socket took only part of.
+func (k *conn) keep(rest []byte) {
+	if len(rest)+k.out.len() > 0 {
+		k.out.reserve(&k.c.buffers, len(rest))
 		k.out.buf = append(k.out.buf, rest...)
 		k.enlist()
 	}
-	return true
 }
 
 // flush reports whether it wrote anything.
@@ -86,17 +94,21 @@ func (k *conn) flush() bool {
 	return n > 0
 }
 
-// write gives up the output if the connection is broken. The link ends only
-// when its input does, since the peer's last frames may be waiting there.
 func (k *conn) write(a, b []byte) (n int, ok bool) {
 	n, err := k.sock.write(a, b)
+	return n, k.wrote(err)
+}
+
+// wrote gives up the output if the connection is broken. The link ends only
+// when its input does, since the peer's last frames may be waiting there.
+func (k *conn) wrote(err error) (ok bool) {
 	if err != nil {
 		k.state, k.cause = unwritable, err
 		k.out.consume(&k.c.buffers, k.out.len())
 		k.sock.shut()
 	}
 	k.c.pace.touch(k)
-	return n, err == nil
+	return err == nil
 }
 
 // enlist has the carrier look after the link's output or its want of room. A
