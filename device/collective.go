@@ -184,7 +184,7 @@ steps:
 		case schedule.Recv:
 			// Watching the link is worth it only if this rank has sent all that it can.
 			p, buf := r.peers[r.next], r.bytes(s.Dst, s.Len)
-			if d.takeWhole(p, r.header, buf, s.Len, r.patient && s.Len <= p.Eager && r.caughtUp[r.next]) < 0 {
+			if d.takeWhole(p, &r.header, buf, s.Len, r.patient && s.Len <= p.Eager && r.caughtUp[r.next]) < 0 {
 				d.recvStep(r, p, buf)
 			}
 		case schedule.Copy:

@@ -1,9 +1,11 @@
 package device
 
 import (
+	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
 	"github.com/golci/golci/internal/race"
+	"github.com/golci/golci/internal/view"
 	"github.com/golci/golci/internal/wire"
 	"github.com/golci/golci/matching"
 )
@@ -13,51 +15,46 @@ import (
 // instructions of the general path, to which the caller turns if they decline, as
 // they do if the lock is taken. Declining has no effect.
 
-// SendNow sends a message, or an active one if remote is not negative, provided
-// that it overtakes nothing and finds both credit and room. Unless it is posted
-// it leaves at once.
-func (e *Endpoint) SendNow(s *op.Space, to, tag int, buf []byte, remote int64, posted bool) bool {
+// SendNow sends a message that is all of its buffer, provided that it overtakes
+// nothing and finds both credit and room. Unless it is posted it leaves at once.
+func (e *Endpoint) SendNow(s *op.Space, m *op.Message, posted bool) bool {
 	d := e.device
 	if !d.mu.TryLock() {
 		return false
 	}
+	h := wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(m.Tag)}
+	if m.Active {
+		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(m.Remote, e.id))
+	}
 	race.Edge()
-	to, active := s.Group.World(to), remote >= 0
-	p := d.peers[to]
-	if p == nil || !e.open(s) || e.blocked && !e.outbox.Clear(to) || !p.takesWhole(active, len(buf)) {
+	p := d.peers[s.Group.World(m.Peer)]
+	if p == nil || e.closed || s.Closed.Load() || e.blocked && !e.outbox.Clear(p.rank) ||
+		!p.takesWhole(m.Active, len(m.Buf)) || !p.link.Send(h, m.Buf) {
 		d.mu.Unlock()
 		return false
 	}
-	h := wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(tag)}
-	if active {
-		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(uint32(remote), e.id))
-	}
-	sent := p.link.Send(h, buf)
-	if sent {
-		p.sentWhole(active, len(buf))
-		e.outbox.Sent(to, p.sent)
-		if p.Buffered {
-			d.buffered()
-		}
+	p.sentWhole(m.Active, len(m.Buf))
+	if e.outbox.Sent(p.rank, p.sent); p.Buffered {
+		d.buffered()
 	}
 	if d.unflushed {
 		d.release(!posted)
 	} else {
 		d.mu.Unlock()
 	}
-	return sent
+	return true
 }
 
-// RecvNow takes a message with that sender and tag into buf, provided that it
-// fits, and that it is here or comes within a moment. It returns the length, or -1.
-func (e *Endpoint) RecvNow(s *op.Space, from, tag int, buf []byte) int {
+// RecvNow takes a message from one sender with one tag, provided that it fits the
+// buffer, and that it is here or comes within a moment. It returns the length, or -1.
+func (e *Endpoint) RecvNow(s *op.Space, m *op.Message) int {
 	d := e.device
 	if !d.mu.TryLock() {
 		return -1
 	}
 	n := -1
-	if p := d.peers[s.Group.World(from)]; p != nil && e.open(s) {
-		n = d.takeWhole(p, wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(tag)}, buf, 0, true)
+	if p := d.peers[s.Group.World(m.Peer)]; p != nil && !e.closed && !s.Closed.Load() {
+		n = d.takeWhole(p, &wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(m.Tag)}, m.Buf, 0, true)
 	}
 	if d.unflushed && n >= 0 && d.waiters == 0 {
 		d.flush()
@@ -69,7 +66,7 @@ func (e *Endpoint) RecvNow(s *op.Space, from, tag int, buf []byte) int {
 // takeWhole receives a message from p that came under header h with at least
 // least bytes, if it is held. Failing that, a patient caller on a device that
 // has nothing else to do watches p's link for it. It returns the length, or -1.
-func (d *Device) takeWhole(p *peer, h wire.Header, buf []byte, least int, patient bool) int {
+func (d *Device) takeWhole(p *peer, h *wire.Header, buf []byte, least int, patient bool) int {
 	if d.messages.Len() > 0 {
 		if m := d.messages.Find(matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}); m != nil {
 			a := &m.Value
@@ -77,8 +74,8 @@ func (d *Device) takeWhole(p *peer, h wire.Header, buf []byte, least int, patien
 			if a.offer != nil || a.arg != h.Arg || n < least || n > len(buf) {
 				return -1
 			}
-			copy(buf, a.payload)
-			d.consume(p, a.payload)
+			view.Copy(buf, a.payload)
+			d.consume(p, a)
 			d.messages.Remove(m)
 			return n
 		}
@@ -87,8 +84,14 @@ func (d *Device) takeWhole(p *peer, h wire.Header, buf []byte, least int, patien
 	if !patient || d.receives.Len()+d.expected.Len()+d.piled > 0 || !d.mayWatch(p) {
 		return -1
 	}
-	n, _ := p.Spinner.Take(h, buf, least, d.pace.spins)
-	if n >= 0 && p.took(n) {
+	n, _ := p.Spinner.Take(*h, buf, least, d.pace.spins)
+	if n == link.Nothing && d.pace.crowded && d.pace.giveWay() {
+		n, _ = p.Spinner.Take(*h, buf, least, 0)
+	}
+	if n < 0 {
+		return -1
+	}
+	if p.took(n) {
 		d.sendRefund(p)
 	}
 	return n
@@ -162,29 +165,39 @@ func (d *Device) neglected() bool {
 }
 
 // ReachNow does a put without a signal, a get or an atomic, provided that the
-// region is the mapped one that was used last and all is in order.
+// region is the mapped one that was used last, and in the same space, and that all is in order.
 func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 	d := e.device
 	if !d.mu.TryLock() {
 		return 0, false
 	}
+	race.Edge()
 	m := d.lastMapping
-	if m == nil || m.key != a.Region.Key || m.owner != int(a.Region.Owner) || !e.open(s) || s.Group.RankOf(m.owner) < 0 || d.neglected() {
+	if m == nil || m.space != s || m.key != a.Region.Key || m.owner != int(a.Region.Owner) || e.closed || s.Closed.Load() ||
+		!m.Open() || d.server == nil && d.neglected() {
+		d.mu.Unlock()
+		return 0, false
+	}
+	// A word is worth moving without a call, as an atomic is.
+	bytes := m.Bytes()
+	if len(a.Buf) != 8 || a.Offset < 0 || a.Offset > len(bytes)-8 {
+		return d.reachAndUnlock(m, a)
+	}
+	if word := (*[8]byte)(bytes[a.Offset : a.Offset+8]); a.Kind == op.Put {
+		*word = [8]byte(a.Buf)
+	} else if *(*[8]byte)(a.Buf) = *word; !m.Open() { // see held
 		d.mu.Unlock()
 		return 0, false
 	}
 	race.Edge()
+	op.Note(&m.peer.traffic.OneSided, 8)
+	d.mu.Unlock()
+	return 0, true
+}
+
+func (d *Device) reachAndUnlock(m *mapping, a *op.Access) (old uint64, done bool) {
 	target, outcome := m.Find(a.Offset, a.Len())
-	switch {
-	case outcome != wire.Succeeded:
-	case a.Kind > op.Get || len(target) != 8:
-		old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected)
-	case a.Kind == op.Put: // a word, like an atomic, is worth moving without a call
-		*(*[8]byte)(target) = [8]byte(a.Buf)
-	default:
-		*(*[8]byte)(a.Buf) = [8]byte(target)
-	}
-	race.Edge()
+	old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected)
 	if done = outcome == wire.Succeeded && m.held(a.Kind); done {
 		op.Note(&m.peer.traffic.OneSided, len(target))
 	}

@@ -23,7 +23,7 @@ type expectation struct {
 
 // RecvLater posts a receive that will only be counted, provided that no message
 // is held and no peer is gone.
-func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completion.Counter) bool {
+func (e *Endpoint) RecvLater(s *op.Space, m *op.Message, c *completion.Counter) bool {
 	d := e.device
 	if !d.mu.TryLock() {
 		return false
@@ -33,7 +33,7 @@ func (e *Endpoint) RecvLater(s *op.Space, from, tag int, buf []byte, c *completi
 		return false
 	}
 	x := d.expected.Extend()
-	x.key, x.buf, x.counter, x.space, x.endpoint = matching.Key{Space: s.ID, Rank: s.Group.World(from), Tag: tag}, buf, c, s, e
+	x.key, x.buf, x.counter, x.space, x.endpoint = matching.Key{Space: s.ID, Rank: s.Group.World(m.Peer), Tag: m.Tag}, m.Buf, c, s, e
 	if x.since = d.now(); d.receives.Len() > 0 {
 		d.postExpected()
 	}

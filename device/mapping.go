@@ -27,6 +27,7 @@ type mapping struct {
 	mappingKey
 	region.Mapping
 	peer   *peer
+	space  *op.Space // of the last access, so its group has the owner
 	way    way
 	parked []uint64 // requests that wait for the import
 }

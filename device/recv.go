@@ -8,15 +8,20 @@ import (
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/pool"
 	"github.com/golci/golci/internal/region"
+	"github.com/golci/golci/internal/view"
 	"github.com/golci/golci/internal/wire"
 	"github.com/golci/golci/matching"
 )
 
+// shortBytes is less than any buffer from the pool has room for.
+const shortBytes = 15
+
 // arrival is a message as it waits for its receive: whole, or only its envelope.
 type arrival struct {
 	arg     uint64
-	payload []byte          // from the device's pool once it is held
+	payload []byte          // in short if it fits, and else from the device's pool
 	offer   *wire.OfferBody // nil if the message is whole
+	short   [shortBytes]byte
 }
 
 func (a *arrival) size() int {
@@ -58,15 +63,7 @@ func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
 		m = d.dig(pattern, nil)
 	}
 	if m != nil {
-		key, a := m.Key(), m.Value
-		d.messages.Remove(m)
-		p := d.peers[key.Rank]
-		d.pair(r, p, key.Tag, a.arg, a.payload, a.offer)
-		if a.offer != nil {
-			d.recycleOffer(a.offer)
-		} else {
-			d.consume(p, a.payload)
-		}
+		d.pairHeld(r, m)
 		return nil
 	}
 	if d.departed > 0 {
@@ -86,11 +83,30 @@ func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
 	return nil
 }
 
+// pairHeld gives a receive a message from the table.
+func (d *Device) pairHeld(r *request, m *matching.Message[arrival]) {
+	key, a := m.Key(), &m.Value
+	p := d.peers[key.Rank]
+	if d.pair(r, p, key.Tag, a.arg, a.payload, a.offer); a.offer != nil {
+		d.recycleOffer(a.offer)
+	} else {
+		d.consume(p, a)
+	}
+	d.messages.Remove(m)
+}
+
 // hold keeps a message from p that no receive has matched. The message is a
 // payload, or an offer if that is not nil; both are lent.
 func (d *Device) hold(p *peer, h wire.Header, payload []byte, offer *wire.OfferBody) {
 	if h.Space&collectiveSpace != 0 {
 		d.audit(p, h)
+	}
+	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}
+	if offer == nil && len(payload) <= shortBytes && d.piled == 0 && !d.spaceClosed(h.Space) {
+		a := &d.messages.Hold(key).Value
+		a.arg, a.payload = h.Arg, a.short[:len(payload)]
+		view.Copy(a.payload, payload)
+		return
 	}
 	a := arrival{arg: h.Arg}
 	if offer != nil {
@@ -98,7 +114,6 @@ func (d *Device) hold(p *peer, h wire.Header, payload []byte, offer *wire.OfferB
 	} else {
 		a.payload = d.buffers.Clone(payload)
 	}
-	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag)}
 	if d.spaceClosed(h.Space) {
 		d.drop(p, &a)
 	} else if offer == nil && d.piled == 0 || !d.spill(key, &a) {
@@ -197,11 +212,13 @@ func (d *Device) received(r *request, n int) {
 }
 
 // consume frees a whole message that was held.
-func (d *Device) consume(p *peer, payload []byte) {
-	if p.granted.Consume(cost(len(payload))) {
+func (d *Device) consume(p *peer, a *arrival) {
+	if cap(a.payload) > shortBytes {
+		d.buffers.Put(a.payload)
+	}
+	if p.granted.Consume(cost(len(a.payload))) {
 		d.sendRefund(p)
 	}
-	d.buffers.Put(payload)
 }
 
 // sendRefund gives p back the credit for the messages that have been consumed.
@@ -214,7 +231,7 @@ func (d *Device) drop(p *peer, a *arrival) {
 	if a.offer != nil {
 		d.answer(p, a.offer.ID, wire.Refused, 0)
 	} else {
-		d.consume(p, a.payload)
+		d.consume(p, a)
 	}
 }
 

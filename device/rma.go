@@ -83,8 +83,10 @@ func touch(kind op.AccessKind, target []byte, found wire.Outcome, buf []byte, op
 func (d *Device) accessDirectly(p *peer, r *request, target []byte, outcome wire.Outcome) bool {
 	kind := op.AccessKind(r.arg)
 	r.value, outcome = touch(kind, target, outcome, r.buf, r.access.A, r.access.B)
-	if p.rank != d.rank && !d.lastMapping.held(kind) {
-		outcome = wire.NoRegion
+	if m := d.lastMapping; p.rank != d.rank {
+		if m.space = r.space; !m.held(kind) {
+			outcome = wire.NoRegion
+		}
 	}
 	if outcome == wire.Succeeded {
 		op.Note(&p.traffic.OneSided, r.size)

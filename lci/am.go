@@ -47,12 +47,14 @@ func (b *AMBuilder) Copy() *AMBuilder {
 }
 
 // Call returns when the buffer may be reused.
-func (b *AMBuilder) Call() error { return b.runSend(&b.args, nil, false) }
+func (b *AMBuilder) Call() error { return b.callSend(&b.args, givenPeer|givenRemoteComp) }
 
 // Post signals c when Call would have returned. c may be nil; [Endpoint.Drain]
 // then reports a failure.
-func (b *AMBuilder) Post(c Comp) error { return b.runSend(&b.args, c, true) }
+func (b *AMBuilder) Post(c Comp) error { return b.postSend(&b.args, givenPeer|givenRemoteComp, c) }
 
 // Try is Post without the backlog. The status says whether the operation is
 // [Done], was [Posted], or needs a [Retry].
-func (b *AMBuilder) Try(c Comp) (Status, error) { return b.trySend(&b.args, c) }
+func (b *AMBuilder) Try(c Comp) (Status, error) {
+	return b.trySend(&b.args, givenPeer|givenRemoteComp, c)
+}

@@ -19,32 +19,32 @@ func (c *common[B]) builder() *B { return (*B)(unsafe.Pointer(c)) }
 // Runtime sets the runtime. It defaults to that of the other handles, or else to
 // the default runtime.
 func (c *common[B]) Runtime(rt *Runtime) *B {
-	c.rt, c.given = rt, c.given|givenRuntime
+	c.rt, c.route, c.given = rt, (*route)(unsafe.Pointer(rt)), c.given|givenRuntime
 	return c.builder()
 }
 
 // Device sets the device. It defaults to the endpoint's, or else to the runtime's.
 func (c *common[B]) Device(d *Device) *B {
-	c.device, c.given = d, c.given|givenDevice
+	c.device, c.route, c.given = d, (*route)(unsafe.Pointer(d)), c.given|givenDevice
 	return c.builder()
 }
 
 // Endpoint sets the endpoint. It defaults to the device's.
 func (c *common[B]) Endpoint(e *Endpoint) *B {
-	c.endpoint, c.given = e, c.given|givenEndpoint
+	c.endpoint, c.route, c.given = e, (*route)(unsafe.Pointer(e)), c.given|givenEndpoint
 	return c.builder()
 }
 
 // Group sets the group. It defaults to the matching engine's, or else to the world.
 func (c *common[B]) Group(g *Group) *B {
-	c.group, c.given = g, c.given|givenGroup
+	c.group, c.route, c.given = g, (*route)(unsafe.Pointer(g)), c.given|givenGroup
 	return c.builder()
 }
 
 // Context sets a context whose end withdraws the operation, if it has not been matched.
 // One that cannot be withdrawn, such as a collective, runs on: see [InFlightError].
 func (c *common[B]) Context(ctx context.Context) *B {
-	c.ctx = ctx
+	c.ctx, c.given = ctx, c.given|givenContext
 	return c.builder()
 }
 
@@ -59,7 +59,7 @@ type matched[B any] struct{ common[B] }
 
 // MatchingEngine sets the matching engine. By default the group's own space is used.
 func (m *matched[B]) MatchingEngine(engine *MatchingEngine) *B {
-	m.engine, m.given = engine, m.given|givenEngine
+	m.engine, m.route, m.given = engine, (*route)(unsafe.Pointer(engine)), m.given|givenEngine
 	return m.builder()
 }
 

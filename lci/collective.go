@@ -39,7 +39,9 @@ func (s *scope) collect(args *op.Collective, algorithm Algorithm, verb op.Verb, 
 	spec.Algorithm, args.Plan = schedule.Algorithm(algorithm), planner.Plan
 	var e *device.Endpoint
 	var err error
-	if e, call.Space = s.usual(); e == nil {
+	if r := s.usual(s.given &^ givenHandles); r != nil && r.endpoint != nil {
+		e, call.Space = r.endpoint, r.space
+	} else {
 		e, err = s.resolve(&call)
 	}
 	switch {

@@ -10,10 +10,10 @@ import (
 // goroutines that each have one do not slow each other. A device talks only to
 // the device of the same number on each peer.
 type Device struct {
+	route    route
 	rt       *Runtime
 	core     *device.Device
 	endpoint *Endpoint
-	route    route // its default endpoint and the world
 }
 
 // NewDevice opens another device. It is collective over the world group.
@@ -30,7 +30,7 @@ func (rt *Runtime) wrapDevice(core *device.Device) (d *Device, err error) {
 	if d.endpoint, err = d.NewEndpoint(); err != nil {
 		return nil, err
 	}
-	d.route = route{d.endpoint.core, &rt.world.core.Space}
+	d.route = d.endpoint.route
 	return d, nil
 }
 

@@ -1,6 +1,8 @@
 package lci
 
 import (
+	"unsafe"
+
 	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/op"
 )
@@ -9,31 +11,51 @@ import (
 // Whatever that declines goes the general way, which also explains what is wrong.
 // What is rare is kept from inlining, so that the frames stay small.
 
-// live reports whether the operation's context, if it has one, has not ended.
-func (s *scope) live() bool { return s.ctx == nil || s.ctx.Err() == nil }
-
-// plain reports whether a message names one member and one tag, and is all of its buffer.
-func (s *scope) plain(m *op.Message, space *op.Space) bool {
-	return space != nil && s.given&givenPeer != 0 && uint(m.Peer) < uint(space.Group.Size) && m.Tag >= 0 && m.Layout == nil && !m.Alloc &&
-		m.Active == (s.given&givenRemoteComp != 0)
-}
-
-// remote returns an active message's remote completion, or -1 for a send.
-func remote(m *op.Message) int64 {
-	if m.Active {
-		return int64(m.Remote)
+// usual returns the route of an operation that was given the required setters,
+// and of the others that matter at most one handle. Otherwise it returns nil, and
+// the caller tries unusual: together they are too large to inline.
+func (s *scope) usual(required setters) *route {
+	extra := s.given ^ required
+	if extra == 0 {
+		return (*route)(unsafe.Pointer(defaultRuntime.Load()))
 	}
-	return -1
+	if extra&(extra-1) == 0 && extra&givenHandles != 0 {
+		return s.route
+	}
+	return nil
 }
 
-// runSend is Post if posted, and otherwise Call, with a nil c.
-func (s *scope) runSend(m *op.Message, c Comp, posted bool) error {
-	e, space := s.usual()
-	if e == nil {
-		e, space = s.follow(nil)
+// unusual is usual for several handles or a context. It fills in r, which stays
+// zero if there is no direct path.
+//
+//go:noinline
+func (s *scope) unusual(required setters, r *route) *route {
+	if s.given&^(givenHandles|givenContext) == required && (s.ctx == nil || s.ctx.Err() == nil) {
+		if e, space := s.follow(nil); e != nil {
+			*r = newRoute(e, space)
+		}
+	}
+	return r
+}
+
+func (s *scope) callSend(m *op.Message, required setters) error {
+	r := s.usual(required)
+	if r == nil {
+		r = s.unusual(required, new(route))
+	}
+	if uint(m.Peer) < r.ranks && m.Tag >= 0 && r.endpoint.SendNow(r.space, m, false) {
+		return nil
+	}
+	return s.sendGenerally(m, op.Block, nil)
+}
+
+func (s *scope) postSend(m *op.Message, required setters, c Comp) error {
+	r := s.usual(required)
+	if r == nil {
+		r = s.unusual(required, new(route))
 	}
 	counter, _ := c.(*Counter)
-	if (counter != nil || signalsAtOnce(c)) && s.plain(m, space) && s.live() && e.SendNow(space, m.Peer, m.Tag, m.Buf, remote(m), posted) {
+	if (counter != nil || signalsAtOnce(c)) && uint(m.Peer) < r.ranks && m.Tag >= 0 && r.endpoint.SendNow(r.space, m, true) {
 		if counter != nil {
 			(*completion.Counter)(counter).Add()
 		} else if c != nil {
@@ -41,22 +63,19 @@ func (s *scope) runSend(m *op.Message, c Comp, posted bool) error {
 		}
 		return nil
 	}
-	return s.sendGenerally(m, c, posted)
+	return s.sendGenerally(m, op.Post, c)
 }
 
 //go:noinline
 func (s *scope) signalSent(m *op.Message, c Comp) { c.Signal(s.sent(m)) }
 
 //go:noinline
-func (s *scope) sendGenerally(m *op.Message, c Comp, posted bool) error {
-	if posted {
-		return s.send(m, op.Post, coreComp(c), new(Status))
-	}
-	return s.send(m, op.Block, nil, new(Status))
+func (s *scope) sendGenerally(m *op.Message, verb op.Verb, c Comp) error {
+	return s.send(m, verb, coreComp(c), new(Status))
 }
 
-func (s *scope) trySend(m *op.Message, c Comp) (st Status, err error) {
-	if e, space := s.follow(nil); s.plain(m, space) && s.live() && e.SendNow(space, m.Peer, m.Tag, m.Buf, remote(m), true) {
+func (s *scope) trySend(m *op.Message, required setters, c Comp) (st Status, err error) {
+	if r := s.unusual(required, new(route)); uint(m.Peer) < r.ranks && m.Tag >= 0 && r.endpoint.SendNow(r.space, m, true) {
 		return s.sent(m), nil
 	}
 	err = s.send(m, op.Try, coreComp(c), &st)
@@ -80,12 +99,12 @@ func signalsAtOnce(c Comp) bool {
 }
 
 func (s *scope) callRecv(m *op.Message, st *Status) error {
-	e, space := s.usual()
-	if e == nil {
-		e, space = s.follow(nil)
+	r := s.usual(givenPeer)
+	if r == nil {
+		r = s.unusual(givenPeer, new(route))
 	}
-	if s.plain(m, space) && s.live() {
-		if n := e.RecvNow(space, m.Peer, m.Tag, m.Buf); n >= 0 {
+	if uint(m.Peer) < r.ranks && m.Tag >= 0 {
+		if n := r.endpoint.RecvNow(r.space, m); n >= 0 {
 			st.State, st.Rank, st.Tag, st.Size, st.Buf, st.UserData = Done, m.Peer, m.Tag, n, m.Buf[:n], s.userData
 			return nil
 		}
@@ -94,28 +113,38 @@ func (s *scope) callRecv(m *op.Message, st *Status) error {
 }
 
 func (s *scope) postRecv(m *op.Message, c Comp) error {
-	e, space := s.usual()
-	if e == nil {
-		e, space = s.follow(nil)
+	r := s.usual(givenPeer)
+	if r == nil {
+		r = s.unusual(givenPeer, new(route))
 	}
 	counter, _ := c.(*Counter)
-	if counter != nil && s.ctx == nil && s.plain(m, space) && e.RecvLater(space, m.Peer, m.Tag, m.Buf, (*completion.Counter)(counter)) {
+	if counter != nil && s.ctx == nil && uint(m.Peer) < r.ranks && m.Tag >= 0 && r.endpoint.RecvLater(r.space, m, (*completion.Counter)(counter)) {
 		return nil
 	}
+	return s.postRecvGenerally(m, c)
+}
+
+//go:noinline
+func (s *scope) postRecvGenerally(m *op.Message, c Comp) error {
 	return s.recv(m, op.Post, coreComp(c), new(Status))
 }
 
 func (s *scope) callAccess(a *op.Access) (old uint64, err error) {
-	e, space := s.usual()
-	if e == nil {
-		e, space = s.follow(nil)
+	r := s.usual(givenPeer)
+	if r == nil {
+		r = s.unusual(givenPeer, new(route))
 	}
 	// The mapping knows the bounds, and that the region was issued.
-	if e != nil && !a.Signal && a.Tag >= 0 && s.live() {
-		if old, done := e.ReachNow(space, a); done {
+	if r.endpoint != nil {
+		if old, done := r.endpoint.ReachNow(r.space, a); done {
 			return old, nil
 		}
 	}
+	return s.callAccessGenerally(a)
+}
+
+//go:noinline
+func (s *scope) callAccessGenerally(a *op.Access) (old uint64, err error) {
 	var st Status
 	err = s.reach(a, op.Block, nil, &st)
 	return st.Value, err

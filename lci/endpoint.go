@@ -2,14 +2,12 @@ package lci
 
 import (
 	"context"
-
-	"github.com/golci/golci/device"
 )
 
 // Endpoint is an ordered outbox on a device, with its own backlog.
 type Endpoint struct {
+	route  route
 	device *Device
-	core   *device.Endpoint
 }
 
 // NewEndpoint opens another endpoint. It is local.
@@ -18,18 +16,20 @@ func (d *Device) NewEndpoint() (*Endpoint, error) {
 	if err != nil {
 		return nil, within("new endpoint", err)
 	}
-	return &Endpoint{d, core}, nil
+	return &Endpoint{newRoute(core, &d.rt.world.core.Space), d}, nil
 }
 
 // Drain waits until the sends, active messages and puts posted so far have
 // reached their targets, and their remote completions have been signalled there.
 // A large send reaches its target only when it is received. Drain reports the
 // failures of operations that were posted with a nil Comp.
-func (e *Endpoint) Drain(ctx context.Context) error { return e.device.core.Drain(ctx, e.core) }
+func (e *Endpoint) Drain(ctx context.Context) error {
+	return e.device.core.Drain(ctx, e.route.endpoint)
+}
 
 // Close refuses new operations on the endpoint, and withdraws those that have not
 // been matched, which fail with [ErrClosed].
 func (e *Endpoint) Close() error {
-	e.device.core.CloseEndpoint(e.core)
+	e.device.core.CloseEndpoint(e.route.endpoint)
 	return nil
 }

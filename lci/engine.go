@@ -1,13 +1,11 @@
 package lci
 
-import "github.com/golci/golci/internal/op"
-
 // MatchingEngine is a private space, within a group, for tags and the order of
 // collectives.
 type MatchingEngine struct {
+	route route
 	group *Group
 	id    int
-	space *op.Space
 }
 
 // NewMatchingEngine opens an engine that pairs with each member's engine of that
@@ -18,11 +16,11 @@ func (g *Group) NewMatchingEngine(id int) (*MatchingEngine, error) {
 	if err != nil {
 		return nil, within("new matching engine", err)
 	}
-	return &MatchingEngine{g, id, space}, nil
+	return &MatchingEngine{newRoute(g.route.endpoint, space), g, id}, nil
 }
 
 // Close is [Group.Close] for this engine alone.
 func (m *MatchingEngine) Close() error {
-	m.group.core.CloseEngine(m.id, m.space)
+	m.group.core.CloseEngine(m.id, m.route.space)
 	return nil
 }

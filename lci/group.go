@@ -11,11 +11,14 @@ import (
 // Group is a set of ranks, and a private space for tags, handler ids and the
 // order of collectives: what a library built on this one needs for itself.
 type Group struct {
-	rt   *Runtime
-	core *runtime.Group
+	route route
+	rt    *Runtime
+	core  *runtime.Group
 }
 
-func (rt *Runtime) wrapGroup(core *runtime.Group) *Group { return &Group{rt, core} }
+func (rt *Runtime) wrapGroup(core *runtime.Group) *Group {
+	return &Group{newRoute(rt.route.endpoint, &core.Space), rt, core}
+}
 
 // Rank returns this process's rank in the group.
 func (g *Group) Rank() int { return g.core.Space.Group.Rank }

@@ -19,13 +19,13 @@ func (b *PutBuilder) Buf(buf []byte) *PutBuilder {
 // RemoteComp has that completion object signalled at the target once the data is
 // in place, even for an empty put. The status has the put's Size, and no Buf.
 func (b *PutBuilder) RemoteComp(id RemoteComp) *PutBuilder {
-	b.args.Remote, b.args.Signal = uint32(id), true
+	b.args.Remote, b.args.Signal, b.given = uint32(id), true, b.given|givenOther
 	return b
 }
 
 // Tag sets the tag in the target's status: any int that is not negative.
 func (b *PutBuilder) Tag(tag int) *PutBuilder {
-	b.args.Tag = tag
+	b.args.Tag, b.given = tag, b.given|givenOther
 	return b
 }
 

@@ -44,13 +44,13 @@ func (b *RecvBuilder) Buf(buf []byte) *RecvBuilder {
 // Alloc has the library allocate a buffer of the message's length, instead of Buf.
 // It comes back in the status, and is the caller's to keep.
 func (b *RecvBuilder) Alloc() *RecvBuilder {
-	b.args.Alloc = true
+	b.args.Alloc, b.given = true, b.given|givenOther
 	return b
 }
 
 // Layout has only a box of the buffer moved; Buf is then the whole array.
 func (b *RecvBuilder) Layout(l *Layout) *RecvBuilder {
-	b.args.Layout = (*layout.Layout)(l)
+	b.args.Layout, b.given = (*layout.Layout)(l), b.given|givenOther
 	return b
 }
 

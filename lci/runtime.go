@@ -10,11 +10,11 @@ import (
 
 // Runtime is a rank's membership of its job.
 type Runtime struct {
+	route    route
 	core     *runtime.Runtime
 	settings settings.Settings
 	device   *Device
 	world    *Group
-	route    route // that of the default device
 }
 
 var (
@@ -56,11 +56,11 @@ func open(opts []Option) (rt *Runtime, err error) {
 	if rt.core, err = runtime.Open(&rt.settings); err != nil {
 		return nil, err
 	}
-	rt.world = rt.wrapGroup(rt.core.World())
+	rt.world = &Group{rt: rt, core: rt.core.World()}
 	if rt.device, err = rt.wrapDevice(rt.core.Device()); err != nil {
 		return nil, errors.Join(err, rt.core.Close())
 	}
-	rt.route = rt.device.route
+	rt.route, rt.world.route = rt.device.route, rt.device.route
 	return rt, nil
 }
 

@@ -11,6 +11,8 @@ import (
 // scope is the part of a builder that says where its operation runs. Verbs only
 // read a builder, so several goroutines may run the same one.
 type scope struct {
+	given    setters
+	route    *route // that of the last handle given
 	rt       *Runtime
 	device   *Device
 	endpoint *Endpoint
@@ -18,7 +20,6 @@ type scope struct {
 	engine   *MatchingEngine
 	ctx      context.Context
 	userData any
-	given    setters
 }
 
 // setters is a set of those that have been called.
@@ -33,34 +34,23 @@ const (
 	givenPeer // To, From, Root or Region
 	givenRemoteComp
 	givenSize
+	givenContext
+	givenOther // one that rules out the direct paths
 
 	givenHandles = givenRuntime | givenDevice | givenEndpoint | givenGroup | givenEngine
 )
 
 var errNoComp = fault.Invalidf("the completion object is nil")
 
-// route is where an operation runs.
+// route is where an operation runs if it names only one handle. It is the first
+// field of each, so a pointer to a handle is one to its route, even if it is nil.
 type route struct {
 	endpoint *device.Endpoint
 	space    *op.Space
+	ranks    uint // in the space's group; 0 in a zero handle
 }
 
-// usual returns where the operation runs if it names no handle, or only a runtime
-// or a device, and otherwise nil. It is the part of follow that is small enough to inline.
-func (s *scope) usual() (*device.Endpoint, *op.Space) {
-	rt := s.rt
-	if handles := s.given & givenHandles; handles == givenDevice && s.device != nil {
-		return s.device.route.endpoint, s.device.route.space
-	} else if handles == 0 {
-		rt = defaultRuntime.Load()
-	} else if handles != givenRuntime {
-		rt = nil
-	}
-	if rt == nil {
-		return nil, nil
-	}
-	return rt.route.endpoint, rt.route.space
-}
+func newRoute(e *device.Endpoint, s *op.Space) route { return route{e, s, uint(s.Group.Size)} }
 
 // resolve completes c, and returns the endpoint, or what is wrong with the handles.
 func (s *scope) resolve(c *op.Call) (e *device.Endpoint, err error) {
@@ -121,14 +111,14 @@ func (s *scope) follow(why *error) (*device.Endpoint, *op.Space) {
 
 	endpoint, space := rt.route.endpoint, rt.route.space
 	if s.engine != nil {
-		space = s.engine.space
+		space = s.engine.route.space
 	} else if g != nil {
-		space = &g.core.Space
+		space = g.route.space
 	}
 	if e != nil {
-		endpoint = e.core
+		endpoint = e.route.endpoint
 	} else if d != nil {
-		endpoint = d.endpoint.core
+		endpoint = d.route.endpoint
 	}
 	return endpoint, space
 }

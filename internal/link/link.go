@@ -112,12 +112,18 @@ type Lender interface {
 // AnyTag is the wildcard of Spinner.Take. Tags from it on are not valid.
 const AnyTag = 1 << 63
 
+// What Spinner.Take returns for a length if it takes no frame.
+const (
+	Nothing = -1 // none has come
+	Another = -2 // Poll has to see to the next
+)
+
 // Spinner lets a receiver that wants one particular frame skip Poll.
 type Spinner interface {
 	// Take looks up to spins times for the peer's next frame. If that has header
 	// h, and from least to len(buf) bytes, Take consumes it into buf and returns
-	// its length and tag. Otherwise the length is -1. An h.Tag of AnyTag fits
-	// every valid tag. Take may be called while armed.
+	// its length and tag. Otherwise the length is Nothing or Another. An h.Tag of
+	// AnyTag fits every valid tag. Take may be called while armed.
 	Take(h wire.Header, buf []byte, least, spins int) (n int, tag uint64)
 }
 

@@ -43,6 +43,9 @@ func (m *Mapping) Unmap() error { return segment.Unmap(m.whole) }
 // Open reports whether the owner has yet to close the region.
 func (m *Mapping) Open() bool { return m.header().open.Load() != 0 }
 
+// Bytes returns the region's memory, open or not.
+func (m *Mapping) Bytes() []byte { return m.bytes }
+
 // Find returns n bytes of the region from offset on, or why not.
 func (m *Mapping) Find(offset, n int) ([]byte, wire.Outcome) {
 	if !m.Open() {
@@ -51,7 +54,7 @@ func (m *Mapping) Find(offset, n int) ([]byte, wire.Outcome) {
 	return cut(m.bytes, offset, n)
 }
 
-func (m *Mapping) header() *header { return (*header)(unsafe.Pointer(&m.whole[0])) }
+func (m *Mapping) header() *header { return (*header)(unsafe.Pointer(unsafe.SliceData(m.whole))) }
 
 func (m *Mapping) base() uint64 { return view.Address(m.whole) }
 

@@ -20,6 +20,9 @@ const (
 
 	dataPerSlot = 256
 	maxSlots    = 2048
+	// A rank goes round the slots of all its rings, which should fit its cache.
+	slotBudget = 4096
+	minSlots   = 128
 
 	// A ring with largeData bytes is of a host with few ranks.
 	largeData = 256 << 10
@@ -42,12 +45,14 @@ func chooseGeometry(ringSize, neighbours int) geometry {
 		ringSize = min(floorPowerOfTwo(share), maxDefaultData)
 	}
 	data := wholeLines(max(ringSize, minData))
-	return geometry{Slots: uint32(min(floorPowerOfTwo(data/dataPerSlot), maxSlots)), Data: uint32(data)}
+	slots := min(data/dataPerSlot, maxSlots, max(slotBudget/max(neighbours, 1), minSlots))
+	return geometry{Slots: uint32(floorPowerOfTwo(slots)), Data: uint32(data)}
 }
 
 // valid reports whether chooseGeometry could have returned g.
 func (g geometry) valid() bool {
-	return g.Data <= maxData && g == chooseGeometry(int(g.Data), 1)
+	most := chooseGeometry(int(min(g.Data, maxData)), 1)
+	return g.Data == most.Data && bits.OnesCount32(g.Slots) == 1 && g.Slots <= most.Slots && g.Slots >= min(most.Slots, minSlots)
 }
 
 func (g geometry) bytes() int { return headerSize + int(g.Slots)*lineSize + int(g.Data) }

@@ -63,7 +63,7 @@ func (p *peer) Send(h wire.Header, payload []byte) bool {
 
 func (p *peer) Take(h wire.Header, buf []byte, least, spins int) (int, uint64) {
 	if !p.hot { // Poll has to see to it first
-		return -1, 0
+		return link.Another, 0
 	}
 	p.quiet = 0
 	r := &p.in
@@ -71,7 +71,7 @@ func (p *peer) Take(h wire.Header, buf []byte, least, spins int) (int, uint64) {
 	stamp := s.stamp.Load()
 	for ; uint32(stamp) != number; stamp = s.stamp.Load() {
 		if spins--; spins < 0 {
-			return -1, 0
+			return link.Nothing, 0
 		}
 	}
 	n, tag := int(stamp>>lengthShift), s.tag
@@ -79,7 +79,7 @@ func (p *peer) Take(h wire.Header, buf []byte, least, spins int) (int, uint64) {
 	case wire.Kind(stamp>>kindShift) != h.Kind || s.space != h.Space || s.arg != h.Arg,
 		tag != h.Tag && h.Tag != link.AnyTag || tag >= link.AnyTag,
 		n < least || n > len(buf) || n > r.longest:
-		return -1, 0
+		return link.Another, 0
 	case n <= inlineSize:
 		view.Copy(buf, s.inline[:n])
 	default:
