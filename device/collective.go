@@ -26,21 +26,27 @@ type run struct {
 	buffers  [3][]byte // by schedule.Buffer
 	reducer  schedule.Reducer
 
-	next    int    // the step to start
-	open    []bool // by step: it is a send or receive in flight
-	pending int    // how many are
-	queued  bool   // it is being advanced, or is in Device.advancing
-	patient bool   // it is being advanced by a caller that will wait for it
+	next    int  // the step to start
+	pending int  // sends and receives in flight
+	queued  bool // it is being advanced, or is in Device.advancing
+	patient bool // it is being advanced by a caller that will wait for it
 	err     error
 
 	// These and the scratch buffer outlive the run, for the next like it.
 	spec      schedule.Spec
 	schedule  schedule.Schedule
-	peers     []*peer // by step
-	caughtUp  []bool  // by step: no send follows before the next wait
-	results   int     // the step from which a reduction only hands out its result
+	steps     []step
+	results   int // the step from which a reduction only hands out its result
 	signature signature
 	header    wire.Header // of its whole messages; the tag is its number
+}
+
+// step is one of a schedule's, with what the device knows of it.
+type step struct {
+	schedule.Step
+	peer    *peer
+	patient bool // a receive that is short, and that no send follows before the next wait
+	open    bool // a send or receive in flight
 }
 
 // What a space keeps for its later collectives.
@@ -55,7 +61,7 @@ func (e *Endpoint) Collective(c *op.Call, args *op.Collective) error {
 	if !d.mu.TryLock() {
 		d.contend()
 	}
-	if !e.open(c.Space) {
+	if closed := c.Space.Closed.Load(); closed || e.closed {
 		defer d.mu.Unlock()
 		return fmt.Errorf("lci: %v: %w", args.Spec.Kind, d.obstacle(e, c, nil))
 	}
@@ -75,14 +81,18 @@ func (e *Endpoint) Collective(c *op.Call, args *op.Collective) error {
 	run.header.Tag = l.started
 	l.recent[l.started%uint64(len(l.recent))] = run.signature
 	l.started++
-	if l.failure != nil || c.Space.Broken.Load() != nil {
+	if broken := c.Space.Broken.Load(); broken != nil || l.failure != nil {
 		d.inheritFailure(run)
 	}
 	if !d.advance(run) || l.spare != run || !run.patient {
 		return d.attachRequest(run, c)
 	}
 	run.buffers[schedule.SendBuf], run.buffers[schedule.RecvBuf] = nil, nil
-	d.release(true)
+	if d.unflushed {
+		d.release(true)
+	} else {
+		d.mu.Unlock()
+	}
 	return nil
 }
 
@@ -144,55 +154,55 @@ func (d *Device) plan(r *run, args *op.Collective) {
 	}
 
 	steps := r.schedule.Steps
-	r.open, r.caughtUp, r.peers = resize(r.open, len(steps)), resize(r.caughtUp, len(steps)), resize(r.peers, len(steps))
+	r.steps = slices.Grow(r.steps[:0], len(steps))[:len(steps)]
 	if r.results = len(steps); r.spec.Elem > 0 {
 		for r.results > 0 && steps[r.results-1].Action != schedule.Reduce {
 			r.results--
 		}
 	}
 	for i, caughtUp := len(steps)-1, true; i >= 0; i-- {
-		switch steps[i].Action {
+		s := &r.steps[i]
+		switch *s = (step{Step: steps[i]}); s.Action {
 		case schedule.Send:
-			caughtUp = false
-			fallthrough
+			s.peer, caughtUp = d.peer(space.Group.World(s.Peer)), false
 		case schedule.Recv:
-			r.peers[i] = d.peer(space.Group.World(steps[i].Peer))
+			s.peer = d.peer(space.Group.World(s.Peer))
+			s.patient = caughtUp && s.Len <= s.peer.Eager
 		case schedule.Wait, schedule.WaitAll:
 			caughtUp = true
 		}
-		r.open[i], r.caughtUp[i] = false, caughtUp
 	}
 }
 
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-func (r *run) bytes(at schedule.Place, n int) []byte { return r.buffers[at.Buffer][at.Offset:][:n] }
+func (r *run) bytes(at schedule.Place, n int) []byte {
+	return r.buffers[at.Buffer][at.Offset : at.Offset+n]
+}
 
 // advance starts a run's steps until one has to wait, and reports whether the run is over.
 func (d *Device) advance(r *run) bool {
 steps:
-	for ; r.next < len(r.schedule.Steps) && r.err == nil; r.next++ {
-		switch s := &r.schedule.Steps[r.next]; s.Action {
+	for ; r.next < len(r.steps) && r.err == nil; r.next++ {
+		switch s := &r.steps[r.next]; s.Action {
 		case schedule.Send:
-			p, buf := r.peers[r.next], r.bytes(s.A, s.Len)
+			p := s.peer
 			race.Edge()
-			if r.endpoint.blocked || p.Buffered || !p.takesWhole(false, s.Len) || !p.link.Send(r.header, buf) {
-				d.sendStep(r, p, buf)
-			} else {
+			if whole := p.takesWhole(false, s.Len); !whole || r.endpoint.blocked || p.Buffered {
+				d.sendStep(r, s)
+			} else if p.link.Send(r.header, r.bytes(s.A, s.Len)) {
 				p.sentWhole(false, s.Len)
+			} else {
+				d.sendStep(r, s)
 			}
 		case schedule.Recv:
-			// Watching the link is worth it only if this rank has sent all that it can.
-			p, buf := r.peers[r.next], r.bytes(s.Dst, s.Len)
-			if d.takeWhole(p, &r.header, buf, s.Len, r.patient && s.Len <= p.Eager && r.caughtUp[r.next]) < 0 {
-				d.recvStep(r, p, buf)
+			if d.takeWhole(s.peer, &r.header, r.bytes(s.Dst, s.Len), s.Len, r.patient && s.patient) < 0 {
+				d.recvStep(r, s)
 			}
 		case schedule.Copy:
 			kernel.Copy(r.bytes(s.Dst, s.Len), r.bytes(s.A, s.Len))
 		case schedule.Reduce:
-			d.reduceStep(r, s)
+			d.reduceStep(r, &s.Step)
 		case schedule.Wait:
-			if r.open[s.Step] {
+			if r.steps[s.Step.Step].open {
 				break steps
 			}
 		case schedule.WaitAll:
@@ -218,7 +228,8 @@ func (d *Device) endRun(r *run) {
 	d.finish(request, err)
 }
 
-func (d *Device) sendStep(run *run, p *peer, buf []byte) {
+func (d *Device) sendStep(run *run, s *step) {
+	p, buf := s.peer, run.bytes(s.A, s.Len)
 	first := run.endpoint.outbox.Clear(p.rank)
 	if first && d.sendWhole(p, run.header, buf) {
 		return
@@ -231,7 +242,8 @@ func (d *Device) sendStep(run *run, p *peer, buf []byte) {
 	}
 }
 
-func (d *Device) recvStep(run *run, p *peer, buf []byte) {
+func (d *Device) recvStep(run *run, s *step) {
+	p, buf := s.peer, run.bytes(s.Dst, s.Len)
 	r := d.newStep(run, recvKind, p.rank, buf)
 	if gone := d.match(r, matching.Key{Space: run.header.Space, Rank: p.rank, Tag: r.tag}); gone != nil {
 		d.finish(r, gone)
@@ -243,7 +255,7 @@ func (d *Device) newStep(run *run, k kind, peer int, buf []byte) *request {
 	r := d.newRequest(k, peer)
 	r.run, r.step, r.space, r.endpoint = run, run.next, run.lineup.space, run.endpoint
 	r.tag, r.arg, r.buf, r.size = int(run.number()), uint64(run.signature), buf, len(buf)
-	run.open[r.step] = true
+	run.steps[r.step].open = true
 	run.pending++
 	return r
 }
@@ -265,7 +277,7 @@ func (d *Device) reduceStep(r *run, s *schedule.Step) {
 // stepDone notes that a run's send or receive is over. The run goes on in the
 // same pass, but not from inside the transport's call.
 func (d *Device) stepDone(r *run, step int, err error) {
-	r.open[step] = false
+	r.steps[step].open = false
 	r.pending--
 	d.requeue(r)
 	if err != nil && r.err == nil {

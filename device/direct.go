@@ -14,6 +14,9 @@ import (
 // request and with its arguments in registers. They take half the
 // instructions of the general path, to which the caller turns if they decline, as
 // they do if the lock is taken. Declining has no effect.
+//
+// Their long conditions call nothing, not even what is inlined, since the compiler
+// would then compute each partial result as a value.
 
 // SendNow sends a message that is all of its buffer, provided that it overtakes
 // nothing and finds both credit and room. Unless it is posted it leaves at once.
@@ -27,9 +30,16 @@ func (e *Endpoint) SendNow(s *op.Space, m *op.Message, posted bool) bool {
 		h.Kind, h.Arg = wire.Active, uint64(wire.NewAddress(m.Remote, e.id))
 	}
 	race.Edge()
-	p := d.peers[s.Group.World(m.Peer)]
-	if p == nil || e.closed || s.Closed.Load() || e.blocked && !e.outbox.Clear(p.rank) ||
-		!p.takesWhole(m.Active, len(m.Buf)) || !p.link.Send(h, m.Buf) {
+	p, closed := d.peers[s.Group.World(m.Peer)], s.Closed.Load()
+	if p == nil || e.closed || closed {
+		d.mu.Unlock()
+		return false
+	}
+	ready := p.takesWhole(m.Active, len(m.Buf))
+	if e.blocked {
+		ready = ready && e.outbox.Clear(p.rank)
+	}
+	if !ready || !p.link.Send(h, m.Buf) {
 		d.mu.Unlock()
 		return false
 	}
@@ -53,7 +63,7 @@ func (e *Endpoint) RecvNow(s *op.Space, m *op.Message) int {
 		return -1
 	}
 	n := -1
-	if p := d.peers[s.Group.World(m.Peer)]; p != nil && !e.closed && !s.Closed.Load() {
+	if p, closed := d.peers[s.Group.World(m.Peer)], s.Closed.Load(); p != nil && !e.closed && !closed {
 		n = d.takeWhole(p, &wire.Header{Kind: wire.Eager, Space: s.ID, Tag: uint64(m.Tag)}, m.Buf, 0, true)
 	}
 	if d.unflushed && n >= 0 && d.waiters == 0 {
@@ -81,7 +91,10 @@ func (d *Device) takeWhole(p *peer, h *wire.Header, buf []byte, least int, patie
 		}
 	}
 	// No posted receive may have a better claim, nor a piled message.
-	if !patient || d.receives.Len()+d.expected.Len()+d.piled > 0 || !d.mayWatch(p) {
+	if claims := d.receives.Len() + d.expected.Len() + d.piled; claims > 0 || !patient {
+		return -1
+	}
+	if !d.mayWatch(p) {
 		return -1
 	}
 	n, _ := p.Spinner.Take(*h, buf, least, d.pace.spins)
@@ -172,15 +185,14 @@ func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 		return 0, false
 	}
 	race.Edge()
-	m := d.lastMapping
-	if m == nil || m.space != s || m.key != a.Region.Key || m.owner != int(a.Region.Owner) || e.closed || s.Closed.Load() ||
-		!m.Open() || d.server == nil && d.neglected() {
+	m, closed := d.lastMapping, s.Closed.Load()
+	if m == nil || m.space != s || m.key != a.Region.Key || m.owner != int(a.Region.Owner) || e.closed || closed {
 		d.mu.Unlock()
 		return 0, false
 	}
 	// A word is worth moving without a call, as an atomic is.
-	bytes := m.Bytes()
-	if len(a.Buf) != 8 || a.Offset < 0 || a.Offset > len(bytes)-8 {
+	bytes, open := m.Bytes(), m.Open()
+	if len(a.Buf) != 8 || a.Offset < 0 || a.Offset > len(bytes)-8 || !open || d.server == nil {
 		return d.reachAndUnlock(m, a)
 	}
 	if word := (*[8]byte)(bytes[a.Offset : a.Offset+8]); a.Kind == op.Put {
@@ -196,6 +208,10 @@ func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 }
 
 func (d *Device) reachAndUnlock(m *mapping, a *op.Access) (old uint64, done bool) {
+	if d.neglected() {
+		d.mu.Unlock()
+		return 0, false
+	}
 	target, outcome := m.Find(a.Offset, a.Len())
 	old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected)
 	if done = outcome == wire.Succeeded && m.held(a.Kind); done {

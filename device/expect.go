@@ -28,7 +28,7 @@ func (e *Endpoint) RecvLater(s *op.Space, m *op.Message, c *completion.Counter) 
 	if !d.mu.TryLock() {
 		return false
 	}
-	if d.messages.Len()+d.piled+d.departed > 0 || e.closed || s.Closed.Load() {
+	if held, closed := d.messages.Len(), s.Closed.Load(); held+d.piled+d.departed > 0 || e.closed || closed {
 		d.mu.Unlock()
 		return false
 	}

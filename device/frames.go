@@ -19,7 +19,7 @@ func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
 	d := (*Device)(r)
 	race.Edge()
 	p, cost := d.peer(rank), cost(len(payload))
-	if h.Kind != wire.Eager || p.muted || h.Tag > math.MaxInt || !p.granted.Covers(cost, false) {
+	if covered := p.granted.Covers(cost, false); h.Kind != wire.Eager || p.muted || h.Tag > math.MaxInt || !covered {
 		d.onOther(p, h, payload)
 		// Looking for another frame would delay a copy that can start.
 		return d.wantsMore() && p.copies.Len() != 1

@@ -38,7 +38,8 @@ func (e *Endpoint) Send(c *op.Call, m *op.Message, st *op.Status) error {
 // takesWhole reports whether a message may travel in one frame. Active messages
 // leave half the credit alone, so that those stuck at their target delay no send.
 func (p *peer) takesWhole(active bool, n int) bool {
-	return n <= p.Eager && !p.muted && p.credit.Covers(cost(n), active)
+	covered := p.credit.Covers(cost(n), active)
+	return covered && n <= p.Eager && !p.muted
 }
 
 // sendWhole sends a message in one frame, if there is credit and room for it.

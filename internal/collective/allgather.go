@@ -22,11 +22,12 @@ func (p *planner) allGatherFlat(alg schedule.Algorithm, t *team, in *blocks, buf
 		for d := 1; d < t.size; d++ {
 			p.send(t.rank(t.ahead(d)), own, mine.len)
 		}
+		last := none
 		for b, d := mine, 1; d < t.size; d++ {
 			b = in.previous(b)
-			p.recv(t.rank(b.index), buf.plus(b.offset), b.len)
+			last = p.recv(t.rank(b.index), buf.plus(b.offset), b.len)
 		}
-		p.copy(buf.plus(mine.offset), own, mine.len)
+		p.copyAround(last, buf.plus(mine.offset), own, mine.len)
 		return
 	}
 

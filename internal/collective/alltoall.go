@@ -19,11 +19,14 @@ func (p *planner) allToAllDirect(t *team, out, in *blocks) {
 		b = out.next(b)
 		p.sendBlock(b, scratch.plus(d*b.len))
 	}
+	last := none
 	for b, d := dst, 0; d < t.size-1; d++ {
 		b = in.previous(b)
-		p.recv(b.index, recvBuf.plus(b.offset), b.len)
+		last = p.recv(b.index, recvBuf.plus(b.offset), b.len)
 	}
-	p.keep(recvBuf.plus(dst.offset), sendBuf.plus(src.offset), dst.len)
+	if !p.inPlace {
+		p.copyAround(last, recvBuf.plus(dst.offset), sendBuf.plus(src.offset), dst.len)
+	}
 }
 
 // sendBlock sends a block of SendBuf to its rank. In place it goes by way of

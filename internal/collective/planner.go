@@ -64,6 +64,20 @@ func (p *planner) copy(dst, src place, n int) {
 	}
 }
 
+// copyAround is copy for a rank that has offered long messages, and whose last
+// receive is that step, or none. Half is done while the peers' offers travel, and
+// half while their answers do.
+func (p *planner) copyAround(last int, dst, src place, n int) {
+	if n < pieceBytes || last == none || dst == src {
+		p.copy(dst, src, n)
+		return
+	}
+	half := n / 2 &^ 63
+	p.copy(dst, src, half)
+	p.wait(last)
+	p.copy(dst.plus(half), src.plus(half), n-half)
+}
+
 func (p *planner) reduce(dst, lower, higher place, n int) {
 	if n > 0 {
 		step := p.add(schedule.Reduce, n)
