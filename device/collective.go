@@ -62,8 +62,9 @@ func (e *Endpoint) Collective(c *op.Call, args *op.Collective) error {
 		d.contend()
 	}
 	if closed := c.Space.Closed.Load(); closed || e.closed {
-		defer d.mu.Unlock()
-		return fmt.Errorf("lci: %v: %w", args.Spec.Kind, d.obstacle(e, c, nil))
+		cause := d.obstacle(e, c, nil)
+		d.mu.Unlock()
+		return fmt.Errorf("lci: %v: %w", args.Spec.Kind, cause)
 	}
 	l := d.lastLineup
 	if l == nil || l.space != c.Space {

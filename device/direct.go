@@ -98,7 +98,7 @@ func (d *Device) takeWhole(p *peer, h *wire.Header, buf []byte, least int, patie
 		return -1
 	}
 	n, _ := p.Spinner.Take(*h, buf, least, d.pace.spins)
-	if n == link.Nothing && d.pace.crowded && d.pace.giveWay() {
+	for turns := 0; n == link.Nothing && turns < d.pace.turns && d.pace.giveWay(); turns++ {
 		n, _ = p.Spinner.Take(*h, buf, least, 0)
 	}
 	if n < 0 {
@@ -164,7 +164,7 @@ func (d *Device) converse() bool {
 
 // maxStreak is how many messages in a row may be taken without a pass, which
 // the other peers need.
-const maxStreak = 64
+const maxStreak = 256
 
 // neglected counts an access, and reports whether a pass is overdue that no
 // background goroutine will make. The program may be spinning on a word that only

@@ -12,15 +12,15 @@ import (
 
 // pace is how a poller spends the time until a message comes.
 type pace struct {
-	crowded        bool          // this host's ranks outnumber its CPUs
-	amongProcesses bool          // and are not goroutines of this one
-	sockets        bool          // some peers are reached through them
-	sharesThread   bool          // other goroutines get a turn after each burst
-	spins          int           // looks at one link for a message that is expected, before any pass
-	burst          int           // idle passes in a row
-	yieldAfter     time.Duration // idle time before it offers its CPU to other threads
-	sleepAfter     time.Duration // and before it sleeps
-	threadEvery    uint          // yields of the CPU for each of the thread
+	crowded      bool          // this host's ranks outnumber its CPUs
+	sockets      bool          // some peers are reached through them
+	sharesThread bool          // other goroutines get a turn after each burst
+	spins        int           // looks at one link for a message that is expected, before any pass
+	turns        int           // and yields of the CPU, each followed by a look
+	burst        int           // idle passes in a row
+	yieldAfter   time.Duration // idle time before it offers its CPU to other threads
+	sleepAfter   time.Duration // and before it sleeps
+	threadEvery  uint          // yields of the CPU for each of the thread
 
 	// See yielded.
 	yields             uint
@@ -31,6 +31,7 @@ type pace struct {
 const (
 	// A look takes about a cycle, and the lock is held meanwhile.
 	linkSpins = 4096
+	linkTurns = 3
 
 	// An idle pass over shared memory takes about 10 ns, and one over sockets
 	// a system call. A pass that did work counts as workWeight more.
@@ -83,7 +84,7 @@ func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace 
 	if quota := cpus.Quota(); float64(ranks) > min(quota, float64(count)) {
 		p.crowded, p.spins, p.burst, p.yieldAfter = true, 0, 1, 0
 		if s.Job == nil {
-			p.amongProcesses, p.threadEvery = true, 16
+			p.turns, p.threadEvery = linkTurns, 16 // the peers are other processes
 		}
 		if quota < float64(count) {
 			p.sleepAfter = quotaSpinTime
@@ -113,7 +114,7 @@ func (p *pace) patience(now time.Duration) time.Duration {
 // giveWay lets the host's other processes run, and reports whether it did.
 func (p *pace) giveWay() bool {
 	now := clock()
-	if !p.amongProcesses || now < p.shyUntil {
+	if now < p.shyUntil {
 		return false
 	}
 	cpus.Yield()

@@ -51,7 +51,6 @@ func (p *peer) Send(h wire.Header, payload []byte) bool {
 	} else {
 		return false
 	}
-	p.in.streak = 0
 	if p.out.header.cold.Load() != 0 {
 		p.door.inbox.flag(p.sending.seat)
 	}

@@ -2,7 +2,6 @@ package shm
 
 import (
 	"fmt"
-	"runtime"
 
 	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/view"
@@ -76,8 +75,6 @@ type reader struct {
 	freed  cursor // what it last stored in header.freed
 	offset int    // where the last payload in the data area ended
 
-	streak int // frames since this side last sent one, or waited in vain
-
 	batch   cursor
 	longest int
 	rank    int    // the writer's
@@ -89,24 +86,19 @@ func newReader(mem []byte, g geometry, rank int, wake func()) reader {
 }
 
 // ready reports whether a frame has arrived.
-func (r *reader) ready() bool { return r.filled(r.next.slots) }
-
-// filled reports whether the frame that has n others before it has arrived.
-func (r *reader) filled(n uint32) bool { return uint32(r.slot(n).stamp.Load()) == n+1 }
+func (r *reader) ready() bool {
+	return uint32(r.slot(r.next.slots).stamp.Load()) == r.next.slots+1
+}
 
 // drain delivers up to limit frames, and reports whether to wants more. It
 // never gets past a bad frame.
 func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
-	for i := range limit {
+	for range limit {
 		s := r.slot(r.next.slots)
 		stamp := s.stamp.Load()
 		if uint32(stamp) != r.next.slots+1 {
-			if i == 0 || r.streak < streamFrom || !r.fallBehind() {
-				break
-			}
-			stamp = s.stamp.Load()
+			break
 		}
-		r.streak++
 		var payload []byte
 		switch n := int(stamp >> lengthShift); {
 		case n <= inlineSize:
@@ -127,31 +119,6 @@ func (r *reader) drain(to link.Receiver, limit int) (more bool, err error) {
 		}
 	}
 	return true, nil
-}
-
-// A reader that keeps up with a stream takes each cache line away just before
-// the writer needs it, and slows both to a round trip a frame. So after
-// streamFrom frames in one direction, one that catches up looks away for
-// lagSteps dependent multiplications, about half a microsecond.
-const (
-	streamFrom = 8
-	lagSteps   = 400
-	lagFrames  = 4
-)
-
-// fallBehind lets the writer get ahead, and reports whether a frame has come. A
-// writer that does not get lagFrames ahead is too slow to be worth waiting for.
-func (r *reader) fallBehind() bool {
-	x := r.streak
-	for i := range lagSteps {
-		x = x*x + i
-	}
-	runtime.KeepAlive(x)
-	ready := r.ready()
-	if !r.filled(r.next.slots + lagFrames - 1) {
-		r.streak = 0
-	}
-	return ready
 }
 
 // long returns the next payload in the data area, and moves past it.
