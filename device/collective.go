@@ -195,7 +195,11 @@ steps:
 				d.sendStep(r, s)
 			}
 		case schedule.Recv:
-			if d.takeWhole(s.peer, &r.header, r.bytes(s.Dst, s.Len), s.Len, r.patient && s.patient) < 0 {
+			effort := heldOnly
+			if r.patient && s.patient {
+				effort = watch
+			}
+			if d.takeWhole(s.peer, &r.header, r.bytes(s.Dst, s.Len), s.Len, effort) < 0 {
 				d.recvStep(r, s)
 			}
 		case schedule.Copy:

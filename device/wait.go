@@ -15,10 +15,11 @@ import (
 // completes the others' operations too; they park until theirs is over or the
 // role is handed to them.
 type waiting struct {
-	poller    *op.Waiter
-	followers []*op.Waiter
-	summoned  bool // a follower has been nudged to take the role
-	waiters   int  // goroutines that will make a pass or release the lock before they return
+	poller     *op.Waiter
+	followers  []*op.Waiter
+	summoned   bool // a follower has been nudged to take the role
+	waiters    int  // goroutines that will make a pass or release the lock before they return
+	standingBy int  // and those that will look for their message again: see takeInTurn
 
 	// While armed, the transport will wake the sleeper, and must not be polled.
 	armed   bool
@@ -136,8 +137,8 @@ func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
 		// Spinning with the lock held saves taking it when the message comes.
 		worked := false
 		burst := pace.burst
-		if len(d.followers) > 0 {
-			burst = min(burst, workWeight) // those that a pass wakes may need this thread
+		if d.shared() {
+			burst = min(burst, workWeight) // the others may need this thread
 		}
 		for ; burst > 0; burst-- {
 			if d.pass() {
@@ -155,7 +156,7 @@ func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
 			return
 		}
 
-		if worked && pace.crowded && len(d.followers) == 0 && d.contenders.Load() == 0 {
+		if worked && pace.crowded && !d.shared() && d.contenders.Load() == 0 {
 			if streak++; streak%16 != 0 {
 				idleSince = -1
 				continue
@@ -177,10 +178,13 @@ func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
 	}
 }
 
+// shared reports whether goroutines wait besides the poller.
+func (d *Device) shared() bool { return len(d.followers)+d.standingBy > 0 }
+
 // yield lets other goroutines have the lock and the thread, and, if asked to,
 // other threads the CPU. It returns how long those had it.
 func (d *Device) yield(pace *pace, now time.Duration, cpu bool) (others time.Duration) {
-	share := pace.sharesThread && (!cpu || pace.yields%pace.threadEvery == 0) || len(d.followers) > 0 || d.contenders.Load() != 0
+	share := pace.sharesThread && (!cpu || pace.yields%pace.threadEvery == 0) || d.shared() || d.contenders.Load() != 0
 	d.mu.Unlock()
 	if share {
 		runtime.Gosched()
