@@ -102,6 +102,7 @@ func (d *Device) summary(r *request) string {
 func (d *Device) waitError(cause error) error {
 	const lookAt = 1 << 10
 	var names []string
+	d.postExpected()
 	for _, r := range d.table[:min(len(d.table), lookAt)] {
 		if r.pending() && r.comp != nil && len(names) <= maxNamed {
 			names = append(names, d.summary(r))

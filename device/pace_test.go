@@ -56,8 +56,8 @@ func TestOnlyAHogMakesAPollerSleepInsteadOfYielding(t *testing.T) {
 			p.yielded(now, now+took)
 			now += took
 		}
-		if shy := p.patience(now) < spinTime; shy != c.shy || p.patience(now+shyTime) != spinTime {
-			t.Errorf("%s: patience is %v, and later %v", name, p.patience(now), p.patience(now+shyTime))
+		if shy := p.patience(now) < spinTime; shy != c.shy || p.patience(now+bulkTime) != spinTime {
+			t.Errorf("%s: patience is %v, and later %v", name, p.patience(now), p.patience(now+bulkTime))
 		}
 	}
 }

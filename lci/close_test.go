@@ -1,6 +1,7 @@
 package lci_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,41 @@ func TestCloseDeliversEverySendThatCompleted(t *testing.T) {
 		}
 		blames(t, "one more receive", errorOf(lci.Recv().Runtime(rt).From(1).Call()), 1)
 	})
+}
+
+// A long payload is lent to the socket, and is still there when its sender gives up.
+func TestBufferThatIsReusedAfterCloseIsNotReceived(t *testing.T) {
+	t.Parallel()
+	want := payload(1, 1<<20)
+	const warmUp = 16 // which enlarges the sockets' buffers
+	each(t, []setup{tcp.with(lci.ManualProgress(), lci.CloseTimeout(200*time.Millisecond))}, 2, pair(
+		func(t *testing.T, rt *lci.Runtime, resume chan int) {
+			buf := bytes.Clone(want)
+			for range warmUp {
+				send(t, rt, 1, 0, buf)
+			}
+			streamed := func() uint64 { return rt.Stats().Transports["tcp"].StreamedBytes }
+			before := streamed()
+			must(t, lci.Send().Runtime(rt).To(1).Buf(buf).Post(nil))
+			eventually(t, rt, "data has left", func() bool { return streamed() > before })
+			failsWith(t, rt.Close(), context.DeadlineExceeded)
+			clear(buf)
+		},
+		func(t *testing.T, rt *lci.Runtime, resume chan int) {
+			for range warmUp {
+				receive(t, rt, 0, 0, want)
+			}
+			eventually(t, rt, "the offer is here", func() bool { return rt.Stats().Unexpected == 1 })
+			got, outcome := make([]byte, len(want)), lci.NewCounter(rt.Device())
+			must(t, lci.Recv().Runtime(rt).From(0).Buf(got).Post(outcome))
+			must(t, lci.Send().Runtime(rt).To(0).Tag(1).Call()) // which flushes, and reads nothing
+			<-resume
+			if err := outcome.Wait(t.Context(), 1); err != nil {
+				blames(t, "receive", err, 0)
+			} else {
+				sameBytes(t, "message", got, want)
+			}
+		}))
 }
 
 // closable opens each kind of handle that operations run on, collectively.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -213,6 +214,45 @@ func TestMessagesFollowRegionsThatComeAndGo(t *testing.T) {
 				}
 			}
 			must(t, region.Close())
+		}
+	})
+}
+
+// Counted receives wait in a plain queue until a message comes out of turn.
+func TestCountedReceivesMatchInOrderWhateverComes(t *testing.T) {
+	t.Parallel()
+	each(t, []setup{shm, tcp, manual}, 2, func(t *testing.T, rt *lci.Runtime) {
+		random := rand.New(rand.NewPCG(3, 4))
+		for range 60 {
+			tags, size := make([]int, 6), make([]int, 6)
+			for i := range tags {
+				tags[i], size[i] = random.IntN(2), []int{0, small, 15, 16, 100, small, small, 70_000}[random.IntN(8)]
+			}
+			general, first := random.IntN(2*len(tags)), random.IntN(3) // a receive that is not counted, and a tag that jumps the queue
+			if rt.Rank() == 0 {
+				awaitCue(t, rt, 1)
+				for _, early := range []bool{true, false} {
+					for i, tag := range tags {
+						if (tag == first) == early {
+							send(t, rt, 1, tag, payload(i, size[i]))
+						}
+					}
+				}
+				continue
+			}
+			done, bufs := lci.NewCounter(rt.Device()), make([][]byte, len(tags))
+			for i, tag := range tags {
+				var comp lci.Comp = done
+				if bufs[i] = make([]byte, size[i]); i == general {
+					comp = lci.Handler(done.Signal)
+				}
+				must(t, lci.Recv().Runtime(rt).From(0).Tag(tag).Buf(bufs[i]).Post(comp))
+			}
+			cue(t, rt, 0)
+			must(t, done.Wait(t.Context(), len(tags)))
+			for i, buf := range bufs {
+				sameBytes(t, "message", buf, payload(i, size[i]))
+			}
 		}
 	})
 }

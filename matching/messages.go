@@ -70,11 +70,8 @@ func (ms *Messages[T]) Find(pattern Key) *Message[T] {
 	if ms.len == 0 {
 		return nil
 	}
-	if s := pattern.shape(); s != exact && !ms.indexed[s] {
-		ms.indexed[s], ms.wild = true, true
-		for m := ms.oldest; m != nil; m = m.newer {
-			ms.index(m, s)
-		}
+	if pattern.Rank|pattern.Tag < 0 {
+		ms.indexAll(pattern.shape())
 	}
 	if n := *ms.table.link(pattern, hash(pattern)); n != nil {
 		return n.entry
@@ -106,6 +103,15 @@ func (ms *Messages[T]) All() iter.Seq[*Message[T]] {
 	}
 }
 
+func (ms *Messages[T]) indexAll(s shape) {
+	if s != exact && !ms.indexed[s] {
+		ms.indexed[s], ms.wild = true, true
+		for m := ms.oldest; m != nil; m = m.newer {
+			ms.index(m, s)
+		}
+	}
+}
+
 func (ms *Messages[T]) index(m *Message[T], s shape) {
 	if m.wild == nil {
 		m.wild = new([shapes - 1]node[Message[T]])
@@ -117,7 +123,7 @@ func (ms *Messages[T]) index(m *Message[T], s shape) {
 
 // Remove takes out a message that is held.
 func (ms *Messages[T]) Remove(m *Message[T]) {
-	ms.table.unlink(ms.table.link(m.node.key, hash(m.node.key)), &m.node)
+	ms.table.remove(&m.node)
 	for s := anyRank; ms.wild && s < shapes; s++ {
 		if ms.indexed[s] {
 			ms.table.remove(&m.wild[s-1])

@@ -11,8 +11,9 @@ type table[T any] struct {
 // node is an entry's place in one table.
 type node[T any] struct {
 	key        Key
-	next, prev *node[T] // the ring of one key, oldest first
-	chain      *node[T] // the next key in the bucket; valid in the oldest only
+	next, prev *node[T]  // the ring of one key, oldest first
+	chain      *node[T]  // the next key in the bucket; valid in the oldest only
+	at         **node[T] // what points to it from the bucket; nil unless it is the oldest
 	entry      *T
 }
 
@@ -69,8 +70,7 @@ func (t *table[T]) push(n *node[T]) {
 		first.append(n)
 		return
 	}
-	n.next, n.prev, n.chain = n, n, nil
-	*at = n
+	n.next, n.prev, n.chain, n.at, *at = n, n, nil, at, n
 	t.keys++
 }
 
@@ -79,34 +79,45 @@ func (t *table[T]) adopt(first *node[T]) {
 	if t.buckets == nil {
 		t.grow()
 	}
-	first.chain, t.keys = nil, 1
-	*t.link(first.key, hash(first.key)) = first
+	t.keys = 1
+	t.enter(first)
+}
+
+// enter makes the oldest of a ring the last in its bucket.
+func (t *table[T]) enter(n *node[T]) {
+	n.at = t.link(n.key, hash(n.key))
+	*n.at, n.chain = n, nil
 }
 
 // remove takes n out of its queue.
-func (t *table[T]) remove(n *node[T]) { t.unlink(t.link(n.key, hash(n.key)), n) }
+func (t *table[T]) remove(n *node[T]) {
+	next, at, chain := n.leave(), n.at, n.chain
+	if at == nil {
+		return
+	}
+	if next == nil {
+		*at = chain
+		t.keys--
+	} else {
+		*at, next.at, next.chain = next, at, chain
+		at = &next.chain
+	}
+	if n.at = nil; chain != nil {
+		chain.at = at
+	}
+}
 
 // pop removes and returns the oldest entry under k, or nil.
 func (t *table[T]) pop(k Key) *T {
 	if t.keys == 0 {
 		return nil
 	}
-	at := t.link(k, hash(k))
-	n := *at
+	n := *t.link(k, hash(k))
 	if n == nil {
 		return nil
 	}
-	t.unlink(at, n)
+	t.remove(n)
 	return n.entry
-}
-
-func (t *table[T]) unlink(at **node[T], n *node[T]) {
-	if next := n.leave(); next == nil {
-		*at = n.chain
-		t.keys--
-	} else if *at == n {
-		next.chain, *at = n.chain, next
-	}
 }
 
 func (t *table[T]) grow() {
@@ -115,8 +126,7 @@ func (t *table[T]) grow() {
 	for _, n := range old {
 		for n != nil {
 			following := n.chain
-			n.chain = nil
-			*t.link(n.key, hash(n.key)) = n
+			t.enter(n)
 			n = following
 		}
 	}

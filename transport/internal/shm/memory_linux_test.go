@@ -3,12 +3,13 @@ package shm
 import (
 	"bytes"
 	"crypto/rand"
-	"runtime"
 	"testing"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/transport/internal/carriertest"
 
 	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/wire"
@@ -83,7 +84,7 @@ func TestMemoryIsWithdrawn(t *testing.T) {
 			m.memory.proven = time.Now().Add(-proofLife)
 		},
 		"the system starts to refuse": func(_ *rank, m *peer) {
-			withoutCrossMemory(t, func() { reaches(m) })
+			carriertest.Refusing(t, unix.SYS_PROCESS_VM_READV, func() { reaches(m) })
 		},
 	} {
 		owner, m := exposingPair(t)
@@ -107,29 +108,4 @@ func TestEitherEndCanForbidSingleCopy(t *testing.T) {
 			t.Errorf("into rank %d: read %t, write %t", m.rank, read, write)
 		}
 	}
-}
-
-// withoutCrossMemory runs f on a thread that refuses process_vm_readv, as a
-// container does. The thread ends with f.
-func withoutCrossMemory(t *testing.T, f func()) {
-	filter := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_PROCESS_VM_READV, Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
-	}
-	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread()
-		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-			t.Error(err)
-		}
-		if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
-			t.Error(errno)
-		}
-		f()
-	}()
-	<-done
 }

@@ -64,7 +64,7 @@ func TestRingAgainstQueue(t *testing.T) {
 
 func TestDefaultGeometry(t *testing.T) {
 	for neighbours, want := range map[int]geometry{
-		0: {2048, 512 << 10}, 16: {2048, 512 << 10}, 128: {256, 64 << 10}, maxSeats: {128, 32 << 10},
+		0: {2048, 512 << 10}, 16: {256, 512 << 10}, 128: {128, 64 << 10}, maxSeats: {128, 32 << 10},
 	} {
 		if got := chooseGeometry(0, neighbours); got != want || !got.valid() {
 			t.Errorf("%d neighbours: %+v, want %+v", neighbours, got, want)

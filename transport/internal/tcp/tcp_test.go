@@ -16,7 +16,12 @@ import (
 	"github.com/golci/golci/transport/internal/carriertest"
 )
 
-func TestConformance(t *testing.T) { carriertest.Run(t, Open) }
+func TestConformance(t *testing.T) {
+	carriertest.Run(t, func(cfg link.Config) (link.Carrier, error) {
+		cfg.SingleCopy = true
+		return Open(cfg)
+	})
+}
 
 func TestOpenRefusesBadConfig(t *testing.T) {
 	noAddress, noSecret := config(0, nil), config(0, nil)
