@@ -22,6 +22,8 @@ type pace struct {
 	sleepAfter   time.Duration // and before it sleeps
 	threadEvery  uint          // yields of the CPU for each of the thread
 
+	lastNap time.Duration // when a sleep last ended within spinTime
+
 	// See yielded.
 	yields             uint
 	suspicion          int
@@ -41,8 +43,10 @@ const (
 
 	// Waking from sleep takes some 50 µs, and a 1 MiB message 100 to 200.
 	spinTime = 400 * time.Microsecond
-	// Within bulkTime of a large message, the peer may be copying megabytes.
-	bulkSpinTime = 4 * time.Millisecond
+	// Within bulkTime of a large message, the peer may be copying megabytes. And a
+	// peer that answers just after this rank has slept may have been kept from
+	// running by the spin, which a hypervisor corrects only if both stay awake.
+	longSpinTime = 4 * time.Millisecond
 	// The peer may be waiting for this very CPU, whatever the counts say.
 	yieldTime = 30 * time.Microsecond
 	// Under a CPU quota, spinning uses up the time that the peer needs.
@@ -77,7 +81,7 @@ func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace 
 		ranks, count = len(cards), min(count, runtime.GOMAXPROCS(0))
 	}
 
-	p := pace{sharesThread: true, threadEvery: 1, lastBulk: -bulkTime, spins: linkSpins, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
+	p := pace{sharesThread: true, threadEvery: 1, lastBulk: -bulkTime, lastNap: -bulkTime, spins: linkSpins, burst: memoryBurst, yieldAfter: yieldTime, sleepAfter: spinTime}
 	if len(cards[neighbours[0]].Far) > 0 && !s.InMemory {
 		p.sockets, p.burst = true, socketBurst
 	}
@@ -96,7 +100,7 @@ func choosePace(neighbours []int, cards []wire.Card, s *settings.Settings) pace 
 // forBackground returns the pace of the background goroutine. If that gave up
 // its thread to a computing program, it would get it back only 10 ms later.
 func (p pace) forBackground() pace {
-	p.sharesThread, p.sleepAfter, p.lastBulk = p.crowded, min(p.sleepAfter, backgroundSpinTime), -bulkTime
+	p.sharesThread, p.sleepAfter = p.crowded, min(p.sleepAfter, backgroundSpinTime)
 	return p
 }
 
@@ -105,8 +109,8 @@ func (p *pace) patience(now time.Duration) time.Duration {
 	switch {
 	case now < p.shyUntil:
 		return p.yieldAfter
-	case now-p.lastBulk < bulkTime && !p.crowded:
-		return bulkSpinTime
+	case now-max(p.lastBulk, p.lastNap) < bulkTime && p.sleepAfter == spinTime && !p.crowded:
+		return longSpinTime
 	}
 	return p.sleepAfter
 }

@@ -169,7 +169,9 @@ func (d *Device) poll(w *op.Waiter, done <-chan struct{}, pace *pace) {
 		if idle := now - idleSince; idle < pace.patience(now) || worked {
 			idleSince += d.yield(pace, now, !worked && idle >= pace.yieldAfter)
 		} else {
-			d.sleep(w, done)
+			if d.sleep(w, done) && clock()-now < spinTime {
+				pace.lastNap = now
+			}
 			idleSince = -1
 		}
 		if w.Fired() {
@@ -200,12 +202,12 @@ func (d *Device) yield(pace *pace, now time.Duration, cpu bool) (others time.Dur
 	return max(back-now-yieldCost, 0)
 }
 
-// sleep parks w until there may be work.
-func (d *Device) sleep(w *op.Waiter, done <-chan struct{}) {
+// sleep parks w until there may be work, and reports whether there was none at first.
+func (d *Device) sleep(w *op.Waiter, done <-chan struct{}) (slept bool) {
 	// A waker sets poked and then reads sleeper, so one of the two sees the other.
 	d.sleeper.Store(w)
 	d.armed = true
-	if d.transport.Arm() && !d.poked.Load() {
+	if slept = d.transport.Arm() && !d.poked.Load(); slept {
 		d.sleeps++
 		d.mu.Unlock()
 		w.Park(done)
@@ -214,6 +216,7 @@ func (d *Device) sleep(w *op.Waiter, done <-chan struct{}) {
 	if d.sleeper.Load() == w {
 		d.disarm()
 	}
+	return slept
 }
 
 // rouse wakes the sleeper, if there is one. Whoever leaves work for a pass calls it.
