@@ -76,7 +76,7 @@ func (d *Device) close(ctx context.Context) error {
 func (d *Device) stopOperations() {
 	d.closing, d.parting, d.watchers = true, op.NewWaiter(), nil
 	for _, e := range d.endpoints {
-		e.closed = true
+		e.close()
 	}
 	for r := range d.eachPending {
 		switch {

@@ -34,6 +34,7 @@ type run struct {
 
 	// These and the scratch buffer outlive the run, for the next like it.
 	spec      schedule.Spec
+	members   schedule.Members
 	schedule  schedule.Schedule
 	steps     []step
 	results   int // the step from which a reduction only hands out its result
@@ -147,7 +148,9 @@ func (r *run) number() uint64 { return r.header.Tag }
 func (d *Device) plan(r *run, args *op.Collective) {
 	space := r.lineup.space
 	r.spec = args.Spec
-	args.Plan(&r.schedule, &space.Group.Members, args.Spec, args.Counts)
+	r.members = space.Group.Members
+	r.members.Socket = r.members.Size == 2 && d.peer(space.Group.World(1-r.members.Rank)).Buffered
+	args.Plan(&r.schedule, &r.members, args.Spec, args.Counts)
 	r.signature = sign(args, r.schedule.Algorithm)
 	r.header = wire.Header{Kind: wire.Eager, Space: space.ID | collectiveSpace, Arg: uint64(r.signature)}
 	if len(r.buffers[schedule.Scratch]) < r.schedule.Scratch {

@@ -3,6 +3,7 @@ package device
 import (
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/race"
+	"github.com/golci/golci/internal/region"
 	"github.com/golci/golci/internal/wire"
 )
 
@@ -62,6 +63,12 @@ func (d *Device) neglected() bool {
 	return d.streak > maxStreak
 }
 
+// Window returns the way to the region that e has used most lately, or nil.
+func (e *Endpoint) Window() *region.Window { return e.window.Load() }
+
+// windowFrom is how many accesses show that a mapping is worth a window.
+const windowFrom = 64
+
 // ReachNow does a put without a signal, a get or an atomic, provided that the
 // region is the mapped one that was used last, and in the same space, and that all is in order.
 func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
@@ -69,31 +76,8 @@ func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 	if !d.mu.TryLock() {
 		return 0, false
 	}
-	race.Edge()
-	m, closed := d.lastMapping, s.Closed.Load()
-	if m == nil || m.space != s || m.key != a.Region.Key || m.owner != int(a.Region.Owner) || e.closed || closed {
-		d.mu.Unlock()
-		return 0, false
-	}
-	// A word is worth moving without a call, as an atomic is.
-	bytes, open := m.Bytes(), m.Open()
-	if len(a.Buf) != 8 || a.Offset < 0 || a.Offset > len(bytes)-8 || !open || d.server == nil {
-		return d.reachAndUnlock(m, a)
-	}
-	if word := (*[8]byte)(bytes[a.Offset : a.Offset+8]); a.Kind == op.Put {
-		*word = [8]byte(a.Buf)
-	} else if *(*[8]byte)(a.Buf) = *word; !m.Open() { // see held
-		d.mu.Unlock()
-		return 0, false
-	}
-	race.Edge()
-	op.Note(&m.peer.traffic.OneSided, 8)
-	d.mu.Unlock()
-	return 0, true
-}
-
-func (d *Device) reachAndUnlock(m *mapping, a *op.Access) (old uint64, done bool) {
-	if d.neglected() {
+	m := d.lastMapping
+	if m == nil || m.space != s || m.key != a.Region.Key || m.owner != int(a.Region.Owner) || !e.open(s) || d.neglected() {
 		d.mu.Unlock()
 		return 0, false
 	}
@@ -101,7 +85,18 @@ func (d *Device) reachAndUnlock(m *mapping, a *op.Access) (old uint64, done bool
 	old, outcome = touch(a.Kind, target, outcome, a.Buf, a.Operand, a.Expected)
 	if done = outcome == wire.Succeeded && m.held(a.Kind); done {
 		op.Note(&m.peer.traffic.OneSided, len(target))
+		// With manual progress every access has to be counted: see neglected.
+		if m.uses++; a.Kind <= op.Get && m.uses >= windowFrom && d.server != nil {
+			e.openWindow(m, a.Region)
+		}
 	}
 	d.mu.Unlock()
 	return old, done
+}
+
+func (e *Endpoint) openWindow(m *mapping, name op.RemoteRegion) {
+	if m.window == nil {
+		m.window = m.Window(m.space, name, &m.peer.windowed)
+	}
+	e.window.Store(m.window)
 }

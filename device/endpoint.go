@@ -4,14 +4,17 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/golci/golci/endpoint"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/region"
 )
 
 // Endpoint is an ordered outbox on a device, whose lock guards it.
 type Endpoint struct {
 	device  *Device
+	window  atomic.Pointer[region.Window] // nil once it is closed; read without the lock
 	id      uint32
 	outbox  endpoint.Outbox
 	closed  bool
@@ -28,6 +31,11 @@ type Endpoint struct {
 
 // open reports whether an operation in s may use e. Closing a device closes its endpoints.
 func (e *Endpoint) open(s *op.Space) bool { return !e.closed && !s.Closed.Load() }
+
+func (e *Endpoint) close() {
+	e.closed = true
+	e.window.Store(nil)
+}
 
 // NewEndpoint adds an endpoint.
 func (d *Device) NewEndpoint() (*Endpoint, error) {
@@ -49,7 +57,7 @@ func (d *Device) NewEndpoint() (*Endpoint, error) {
 func (d *Device) CloseEndpoint(e *Endpoint) {
 	d.lock()
 	if !e.closed {
-		e.closed = true
+		e.close()
 		d.endpoints = slices.DeleteFunc(d.endpoints, func(x *Endpoint) bool { return x == e })
 		for r := range d.eachPending {
 			if r.endpoint == e && r.run == nil {

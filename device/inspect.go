@@ -20,15 +20,16 @@ func (d *Device) AddStats(s *op.Stats) {
 	s.CreditMisses += d.creditMisses
 	s.Sleeps += d.sleeps
 	for _, p := range d.known {
-		if p.traffic == (op.Traffic{}) {
+		traffic := op.Sum(p.traffic, op.Traffic{OneSided: p.windowed.Count()})
+		if traffic == (op.Traffic{}) {
 			continue
 		}
 		i, found := slices.BinarySearchFunc(s.Peers, p.rank, func(x op.PeerStats, rank int) int { return x.Rank - rank })
 		if !found {
 			s.Peers = slices.Insert(s.Peers, i, op.PeerStats{Rank: p.rank, Transport: p.Name})
 		}
-		s.Peers[i].Traffic = op.Sum(s.Peers[i].Traffic, p.traffic)
-		s.Transports[p.Name] = op.Sum(s.Transports[p.Name], p.traffic)
+		s.Peers[i].Traffic = op.Sum(s.Peers[i].Traffic, traffic)
+		s.Transports[p.Name] = op.Sum(s.Transports[p.Name], traffic)
 	}
 	if d.closed {
 		return

@@ -27,7 +27,9 @@ type mapping struct {
 	mappingKey
 	region.Mapping
 	peer   *peer
-	space  *op.Space // of the last access, so its group has the owner
+	space  *op.Space      // of the last access, so its group has the owner
+	uses   int            // by ReachNow
+	window *region.Window // for the space that it first became busy in
 	way    way
 	parked []uint64 // requests that wait for the import
 }
@@ -135,13 +137,17 @@ func (d *Device) imported(p *peer, m *mapping, file *os.File, err error) {
 // unmap forgets the mappings that are picked, other than those being imported.
 func (d *Device) unmap(pick func(*mapping) bool) {
 	d.lastMapping = nil
+	for _, e := range d.endpoints {
+		e.window.Store(nil)
+	}
 	for key, m := range d.mapped {
 		if m.way == importing || !pick(m) {
 			continue
 		}
 		delete(d.mapped, key)
 		if m.way == direct {
-			_ = m.Unmap() // it can fail only for a range that is not mapped
+			m.window = nil
+			_ = m.Unmap() // a failure leaves it to the collector
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/golci/golci/internal/link"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/race"
+	"github.com/golci/golci/internal/region"
 	"github.com/golci/golci/internal/wire"
 )
 
@@ -39,6 +40,7 @@ type peer struct {
 	contest  contest
 	farewell farewell
 	traffic  op.Traffic
+	windowed region.Tally // one-sided traffic that took no lock
 }
 
 // controlFrame is a protocol's own frame that found no room. These keep their

@@ -117,7 +117,7 @@ func TestCollectivesEqualTheSerialAnswer(t *testing.T) {
 
 func TestLargeCollectivesEqualTheSerialAnswer(t *testing.T) {
 	t.Parallel()
-	const prime = 65539 // elements: more than one segment of a reduction
+	const prime = 131101 // elements: more than one segment of a reduction
 	each(t, []setup{mixed}, 3, func(t *testing.T, rt *lci.Runtime) { tryCollectives(t, rt.World(), 1, false, prime) })
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/golci/golci/completion"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/race"
 )
 
 // Each verb first offers a plain, valid operation to the device's direct path.
@@ -129,22 +130,54 @@ func (s *scope) postRecvGenerally(m *op.Message, c Comp) error {
 	return s.recv(m, op.Post, coreComp(c), new(Status))
 }
 
+// callCopy is callAccess for a put or a get, through the endpoint's window if that
+// fits. A word is worth moving without a call, as an atomic is.
+func (s *scope) callCopy(a *op.Access) error {
+	r := s.usual(givenPeer)
+	if r == nil {
+		r = s.unusual(givenPeer, new(route))
+	}
+	if r.endpoint == nil {
+		return s.copyGenerally(a)
+	}
+	w, closed := r.endpoint.Window(), r.space.Closed.Load()
+	if w == nil || closed || w.Space != r.space || w.Region.Key != a.Region.Key || w.Region.Owner != a.Region.Owner {
+		return s.copyGenerally(a)
+	}
+	if open := w.Open.Load(); len(a.Buf) != 8 || a.Offset < 0 || a.Offset > len(w.Bytes)-8 || open == 0 {
+		if w.Copy(a) {
+			return nil
+		}
+		return s.copyGenerally(a)
+	}
+	race.Edge()
+	if word := (*[8]byte)(w.Bytes[a.Offset : a.Offset+8]); a.Kind == op.Put {
+		*word = [8]byte(a.Buf)
+	} else if *(*[8]byte)(a.Buf) = *word; !w.StillOpen() {
+		return s.copyGenerally(a)
+	}
+	race.Edge()
+	w.Tally.Words.Add(1) // which also orders a put before what follows
+	return nil
+}
+
+//go:noinline
+func (s *scope) copyGenerally(a *op.Access) error {
+	_, err := s.callAccess(a)
+	return err
+}
+
+// callAccess leaves it to the mapping to know the bounds, and that the region was issued.
 func (s *scope) callAccess(a *op.Access) (old uint64, err error) {
 	r := s.usual(givenPeer)
 	if r == nil {
 		r = s.unusual(givenPeer, new(route))
 	}
-	// The mapping knows the bounds, and that the region was issued.
 	if r.endpoint != nil {
 		if old, done := r.endpoint.ReachNow(r.space, a); done {
 			return old, nil
 		}
 	}
-	return s.callAccessGenerally(a)
-}
-
-//go:noinline
-func (s *scope) callAccessGenerally(a *op.Access) (old uint64, err error) {
 	var st Status
 	err = s.reach(a, op.Block, nil, &st)
 	return st.Value, err

@@ -23,10 +23,7 @@ func (b *GetBuilder) Buf(buf []byte) *GetBuilder {
 }
 
 // Call returns when the data is in the buffer.
-func (b *GetBuilder) Call() error {
-	_, err := b.callAccess(&b.args)
-	return err
-}
+func (b *GetBuilder) Call() error { return b.callCopy(&b.args) }
 
 // Post signals c when the data is in the buffer.
 func (b *GetBuilder) Post(c Comp) error {

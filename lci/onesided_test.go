@@ -3,6 +3,7 @@ package lci_test
 import (
 	"bytes"
 	"errors"
+	"io"
 	"math"
 	"runtime"
 	"slices"
@@ -317,4 +318,64 @@ func TestSpinningOnOwnWordServesPeersWithManualProgress(t *testing.T) {
 			}
 		}
 	})
+}
+
+// After some use, puts and gets go through a window, which takes no lock.
+func TestBusyRegionKeepsItsBoundsAndEndsLikeAnyOther(t *testing.T) {
+	t.Parallel()
+	const size, workers, rounds = 256, 4, 200
+	for _, ending := range []string{"Region", "owner", "Group", "Endpoint", "Runtime"} {
+		t.Run(ending, func(t *testing.T) {
+			shm.run(t, 2, func(rt *lci.Runtime) {
+				mine, g, e := open(rt.Alloc(size)), open(rt.World().Dup()), open(rt.Device().NewEndpoint())
+				defer mine.Close()
+				region := share(t, rt, mine)[1]
+				if rt.Rank() == 1 {
+					awaitCue(t, rt, 0)
+					if ending == "Region" {
+						must(t, mine.Close())
+					}
+					if ending != "owner" {
+						_, _ = lci.Recv().Runtime(rt).From(0).Call() // until it has gone
+					}
+					return
+				}
+				put := func(at int, b []byte) error {
+					return lci.Put().Group(g).Endpoint(e).Region(region).Offset(at).Buf(b).Call()
+				}
+				get := func(at int, b []byte) error {
+					return lci.Get().Group(g).Endpoint(e).Region(region).Offset(at).Buf(b).Call()
+				}
+				var wg sync.WaitGroup
+				for w := range workers {
+					wg.Go(func() {
+						for i := range rounds {
+							want, got := payload(i, 8<<(i%2)), make([]byte, 8<<(i%2))
+							succeeds(t, errors.Join(put(64*w+1, want), get(64*w+1, got)))
+							equal(t, "it came back", bytes.Equal(got, want), true)
+						}
+					})
+				}
+				wg.Wait()
+				equal(t, "count", rt.Stats().Transports["shm"].OneSided, lci.Count{Messages: 2 * workers * rounds, Bytes: 24 * workers * rounds})
+				word := make([]byte, 8)
+				for _, at := range []int{-1, size - 7, math.MaxInt} {
+					failsWith(t, put(at, word), lci.ErrRegion)
+					failsWith(t, get(at, make([]byte, 9)), lci.ErrRegion)
+				}
+
+				cue(t, rt, 1)
+				if closer := map[string]io.Closer{"Group": g, "Endpoint": e, "Runtime": rt}[ending]; closer != nil {
+					must(t, closer.Close())
+					failsWith(t, put(0, word), lci.ErrClosed)
+					failsWith(t, get(0, word), lci.ErrClosed)
+					return
+				}
+				eventually(t, rt, "accesses fail", func() bool {
+					runtime.GC() // which gives a retired window's addresses back
+					return get(0, word) != nil && put(0, word) != nil
+				})
+			})
+		})
+	}
 }

@@ -45,10 +45,7 @@ func (b *PutBuilder) LocalCompletion() *PutBuilder {
 
 // Call returns when the data is in the target's memory or, with LocalCompletion,
 // when the buffer may be reused.
-func (b *PutBuilder) Call() error {
-	_, err := b.callAccess(&b.args)
-	return err
-}
+func (b *PutBuilder) Call() error { return b.callCopy(&b.args) }
 
 // Post signals c when Call would have returned. c may be nil; [Endpoint.Drain]
 // then reports a failure.

@@ -13,7 +13,7 @@ func (p *planner) allReduce(alg schedule.Algorithm, m *schedule.Members, t *team
 		host, leaders := hostTeam(m), leaderTeam(m, 0)
 		src := p.reduceToFirst(&host, n)
 		if host.me == 0 {
-			p.allReduceFlat(chooseAllReduce(leaders.size, n, p.ordered), &leaders, src, n)
+			p.allReduceFlat(chooseAllReduce(leaders.size, n, p.ordered, true), &leaders, src, n)
 			p.waitAll()
 		}
 		p.share(&host, 0, n)

@@ -58,7 +58,7 @@ func choose(m *schedule.Members, spec *schedule.Spec, bytes int) schedule.Algori
 		}
 		return schedule.Tree
 	case schedule.AllReduce:
-		return chooseAllReduce(m.Size, bytes, spec.Ordered)
+		return chooseAllReduce(m.Size, bytes, spec.Ordered, !oneHost || m.Socket)
 	case schedule.ReduceScatter:
 		return chooseReduceScatter(m.Size, bytes, few, spec.Ordered)
 	case schedule.Scan, schedule.ExScan:
@@ -115,9 +115,9 @@ func chooseAllToAll(ranks, block int, uneven bool) schedule.Algorithm {
 	return schedule.Ring
 }
 
-func chooseAllReduce(ranks, bytes int, ordered bool) schedule.Algorithm {
+func chooseAllReduce(ranks, bytes int, ordered, sockets bool) schedule.Algorithm {
 	switch {
-	case bytes < splitReduceBytes:
+	case bytes < splitReduceBytes, ranks == 2 && sockets && bytes <= swapReduceBytes:
 		return schedule.Doubling
 	case ranks == 2:
 		return schedule.Direct

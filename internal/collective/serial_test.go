@@ -37,7 +37,7 @@ func TestEqualsSerialAnswer(t *testing.T) {
 
 // With elements of 24 bytes, segments are not segmentBytes long.
 func TestLargeBuffers(t *testing.T) {
-	const prime = 32771 // of those elements, just over three segments
+	const prime = 131101 // of those elements, just over three segments
 	eachAlgorithm(t, func(t *testing.T, spec schedule.Spec) {
 		if spec.Kind == schedule.Barrier {
 			t.Skip("a barrier has no buffer")

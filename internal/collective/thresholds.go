@@ -4,8 +4,9 @@ package collective
 // with the same ones.
 const (
 	// segmentBytes is the most that a reduction receives in one message: little
-	// enough to be still in cache when it is reduced.
-	segmentBytes = 512 << 10
+	// enough to be still in cache when it is reduced, and enough to repay a
+	// socket's round trips.
+	segmentBytes = 1 << 20
 
 	// Up to directRanks on one host, one round of messages to everyone beats
 	// log P rounds, each of which may cost a context switch.
@@ -17,11 +18,15 @@ const (
 	// From splitReduceBytes, ranks share out the work of a reduction.
 	splitReduceBytes = 32 << 10
 
+	// Up to swapReduceBytes, two ranks joined by a socket each reduce all of it.
+	// The same bytes travel, in one exchange instead of two.
+	swapReduceBytes = 4 << 20
+
 	// From splitBroadcastBytes, a broadcast scatters its buffer and gathers it again.
 	splitBroadcastBytes = 512 << 10
 
 	// From chainBytes a rank, a scan has enough segments to fill a pipeline.
-	chainBytes = segmentBytes / 4
+	chainBytes = segmentBytes / 2
 
 	// Up to postAllRanks, an alltoall or reduce-scatter posts all its sends at once.
 	postAllRanks = 32

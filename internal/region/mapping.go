@@ -23,6 +23,7 @@ var headerSize = os.Getpagesize()
 type Mapping struct {
 	whole []byte
 	bytes []byte
+	lease *lease // nil unless it has had a window
 }
 
 // Map maps the segment that Table.Export returned.
@@ -34,17 +35,21 @@ func Map(file *os.File) (Mapping, error) {
 	if len(whole) < headerSize {
 		return Mapping{}, errors.Join(errors.New("segment is too short for a region"), segment.Unmap(whole))
 	}
-	return Mapping{whole, whole[headerSize:len(whole):len(whole)]}, nil
+	return Mapping{whole: whole, bytes: whole[headerSize:len(whole):len(whole)]}, nil
 }
 
 // Unmap ends the mapping.
-func (m *Mapping) Unmap() error { return segment.Unmap(m.whole) }
+func (m *Mapping) Unmap() error {
+	if m.lease == nil {
+		return segment.Unmap(m.whole)
+	}
+	err := segment.Detach(m.whole)
+	m.lease = nil
+	return err
+}
 
 // Open reports whether the owner has yet to close the region.
 func (m *Mapping) Open() bool { return m.header().open.Load() != 0 }
-
-// Bytes returns the region's memory, open or not.
-func (m *Mapping) Bytes() []byte { return m.bytes }
 
 // Find returns n bytes of the region from offset on, or why not.
 func (m *Mapping) Find(offset, n int) ([]byte, wire.Outcome) {

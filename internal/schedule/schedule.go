@@ -65,6 +65,7 @@ type Members struct {
 	Rank, Size int
 	Hosts      [][]int // the ranks on each host, ascending, ordered by their first; nil if all share one
 	HostOf     []int   // by rank, an index in Hosts; nil with it
+	Socket     bool    // they are two, and talk through a socket even if they share a host
 }
 
 // Planner overwrites s, reusing its memory, with this rank's part in a valid
