@@ -50,8 +50,8 @@ func (b *AllGatherBuilder) Call() error { return b.start(op.Block, nil) }
 func (b *AllGatherBuilder) Post(c Comp) error { return b.start(op.Post, c) }
 
 func (b *AllGatherBuilder) start(verb op.Verb, c Comp) error {
-	args := op.Collective{Spec: schedule.Spec{Kind: schedule.AllGather}, Send: b.send, Recv: b.recv}
-	args.Counts.Recv = b.counts
+	var args op.Collective
+	args.Spec.Kind, args.Send, args.Recv, args.Counts.Recv = schedule.AllGather, b.send, b.recv, b.counts
 	if b.given&givenSize != 0 {
 		if b.size < 0 || b.size > len(b.send) {
 			return within("allgather", fault.Invalidf("Size is %d, but SendBuf has %d bytes", b.size, len(b.send)))

@@ -48,6 +48,7 @@ func (b *AllToAllBuilder) Call() error { return b.start(op.Block, nil) }
 func (b *AllToAllBuilder) Post(c Comp) error { return b.start(op.Post, c) }
 
 func (b *AllToAllBuilder) start(verb op.Verb, c Comp) error {
-	args := op.Collective{Spec: schedule.Spec{Kind: schedule.AllToAll}, Send: b.send, Recv: b.recv, Counts: b.counts}
+	var args op.Collective
+	args.Spec.Kind, args.Send, args.Recv, args.Counts = schedule.AllToAll, b.send, b.recv, b.counts
 	return b.collect(&args, b.algorithm, verb, c)
 }

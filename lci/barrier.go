@@ -20,6 +20,7 @@ func (b *BarrierBuilder) Call() error { return b.start(op.Block, nil) }
 func (b *BarrierBuilder) Post(c Comp) error { return b.start(op.Post, c) }
 
 func (b *BarrierBuilder) start(verb op.Verb, c Comp) error {
-	args := op.Collective{Spec: schedule.Spec{Kind: schedule.Barrier}}
+	var args op.Collective
+	args.Spec.Kind = schedule.Barrier
 	return b.collect(&args, b.algorithm, verb, c)
 }

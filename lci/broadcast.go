@@ -27,6 +27,7 @@ func (b *BroadcastBuilder) Call() error { return b.start(op.Block, nil) }
 func (b *BroadcastBuilder) Post(c Comp) error { return b.start(op.Post, c) }
 
 func (b *BroadcastBuilder) start(verb op.Verb, c Comp) error {
-	args := op.Collective{Spec: schedule.Spec{Kind: schedule.Broadcast, Root: b.root}, Recv: b.buf}
+	var args op.Collective
+	args.Spec.Kind, args.Spec.Root, args.Recv = schedule.Broadcast, b.root, b.buf
 	return b.collect(&args, b.algorithm, verb, c)
 }

@@ -47,7 +47,7 @@ func TestBufferThatIsReusedAfterCloseIsNotReceived(t *testing.T) {
 	want := payload(1, 1<<20)
 	const warmUp = 16 // which enlarges the sockets' buffers
 	each(t, []setup{tcp.with(lci.ManualProgress(), lci.CloseTimeout(200*time.Millisecond))}, 2, pair(
-		func(t *testing.T, rt *lci.Runtime, resume chan int) {
+		func(t *testing.T, rt *lci.Runtime, _ chan int) {
 			buf := bytes.Clone(want)
 			for range warmUp {
 				send(t, rt, 1, 0, buf)

@@ -29,9 +29,11 @@ const (
 func (a Algorithm) String() string { return schedule.Algorithm(a).String() }
 
 // collect validates and starts a collective. The builder has put in args what
-// its setters were given.
+// its setters were given, field by field: a literal would be built aside and
+// copied, which stalls the processor.
 func (s *scope) collect(args *op.Collective, algorithm Algorithm, verb op.Verb, comp Comp) error {
-	call := op.Call{Verb: verb, Context: s.ctx, UserData: s.userData}
+	var call op.Call
+	call.Verb, call.Context, call.UserData = verb, s.ctx, s.userData
 	if comp != nil {
 		call.Comp = coreComp(comp)
 	}

@@ -17,59 +17,62 @@ func checkBuffers(c *op.Collective, m *schedule.Members) error {
 		spec.Size = len(c.Recv)
 		return nil
 	case schedule.AllGather:
-		return checkBlocks(c, m, side{"SendBuf", c.Send}, side{"RecvBuf", c.Recv}, "RecvCounts", c.Counts.Recv)
+		return checkBlocks(c, m, c.Send, c.Recv, c.Counts.Recv, &gathering)
 	case schedule.Gather:
 		if m.Rank != spec.Root {
 			spec.Size, c.Recv, c.Counts = len(c.Send), nil, schedule.Counts{}
 			return nil
 		}
-		return checkBlocks(c, m, side{"SendBuf", c.Send}, side{"RecvBuf", c.Recv}, "RecvCounts", c.Counts.Recv)
+		return checkBlocks(c, m, c.Send, c.Recv, c.Counts.Recv, &gathering)
 	case schedule.Scatter:
 		if m.Rank != spec.Root {
 			spec.Size, c.Send, c.Counts = len(c.Recv), nil, schedule.Counts{}
 			return nil
 		}
-		return checkBlocks(c, m, side{"RecvBuf", c.Recv}, side{"SendBuf", c.Send}, "SendCounts", c.Counts.Send)
+		return checkBlocks(c, m, c.Recv, c.Send, c.Counts.Send, &scattering)
 	case schedule.AllToAll:
 		return checkAllToAll(c, m)
 	}
 	return checkReduction(c, m)
 }
 
-// side is a buffer with the name of its setter.
-type side struct {
-	name string
-	buf  []byte
-}
+// sides are the setters of one block's buffer, of all blocks', and of their counts.
+type sides struct{ own, all, counts string }
+
+var (
+	gathering  = sides{"SendBuf", "RecvBuf", "RecvCounts"}
+	scattering = sides{"RecvBuf", "SendBuf", "SendCounts"}
+)
 
 // checkBlocks checks a collective in which this rank has its own block in one
 // buffer, and every rank's in the other.
-func checkBlocks(c *op.Collective, m *schedule.Members, own, all side, countsName string, counts []int) error {
-	spec, n := &c.Spec, len(own.buf)
+func checkBlocks(c *op.Collective, m *schedule.Members, own, all []byte, counts []int, names *sides) error {
+	spec, n := &c.Spec, len(own)
 	at := m.Rank * n
 	if counts == nil {
-		if spec.Size = n; len(all.buf) != n*m.Size {
-			return fault.Invalidf("%s has %d bytes, but %d ranks' blocks of %d make %d", all.name, len(all.buf), m.Size, n, n*m.Size)
+		if spec.Size = n; len(all) != n*m.Size {
+			return fault.Invalidf("%s has %d bytes, but %d ranks' blocks of %d make %d", names.all, len(all), m.Size, n, n*m.Size)
 		}
 	} else {
-		if err := checkCounts(countsName, counts, all, m.Size); err != nil {
+		if err := checkCounts(counts, all, m.Size, names); err != nil {
 			return err
 		}
 		if counts[m.Rank] != n {
-			return fault.Invalidf("%s has %d bytes, but %s[%d] is %d", own.name, n, countsName, m.Rank, counts[m.Rank])
+			return fault.Invalidf("%s has %d bytes, but %s[%d] is %d", names.own, n, names.counts, m.Rank, counts[m.Rank])
 		}
 		if spec.Algorithm == schedule.Tree {
-			return fault.Invalidf("algorithm tree does not go with %s", countsName)
+			return fault.Invalidf("algorithm tree does not go with %s", names.counts)
 		}
 		spec.Uneven, c.Counts.Own, at = true, n, 0
 		for _, count := range counts[:m.Rank] {
 			at += count
 		}
 	}
-	return checkOverlap(spec, own.buf, all.buf, at, "this rank's own block")
+	return checkOverlap(spec, own, all, at, "this rank's own block")
 }
 
-func checkCounts(name string, counts []int, of side, ranks int) error {
+func checkCounts(counts []int, all []byte, ranks int, names *sides) error {
+	name := names.counts
 	if len(counts) != ranks {
 		return fault.Invalidf("%s has %d counts for %d ranks", name, len(counts), ranks)
 	}
@@ -80,8 +83,8 @@ func checkCounts(name string, counts []int, of side, ranks int) error {
 		}
 		total += count
 	}
-	if total != len(of.buf) {
-		return fault.Invalidf("%s has %d bytes, but %s add up to %d", of.name, len(of.buf), name, total)
+	if total != len(all) {
+		return fault.Invalidf("%s has %d bytes, but %s add up to %d", names.all, len(all), name, total)
 	}
 	return nil
 }
@@ -107,10 +110,10 @@ func checkAllToAll(c *op.Collective, m *schedule.Members) error {
 		return checkOverlap(spec, c.Send, c.Recv, 0, "the same slice")
 	}
 	spec.Uneven = true
-	if err := checkCounts("SendCounts", counts.Send, side{"SendBuf", c.Send}, m.Size); err != nil {
+	if err := checkCounts(counts.Send, c.Send, m.Size, &scattering); err != nil {
 		return err
 	}
-	if err := checkCounts("RecvCounts", counts.Recv, side{"RecvBuf", c.Recv}, m.Size); err != nil {
+	if err := checkCounts(counts.Recv, c.Recv, m.Size, &gathering); err != nil {
 		return err
 	}
 	if sent, expected := counts.Send[m.Rank], counts.Recv[m.Rank]; sent != expected {

@@ -42,7 +42,8 @@ func (b *GatherBuilder) Call() error { return b.start(op.Block, nil) }
 func (b *GatherBuilder) Post(c Comp) error { return b.start(op.Post, c) }
 
 func (b *GatherBuilder) start(verb op.Verb, c Comp) error {
-	args := op.Collective{Spec: schedule.Spec{Kind: schedule.Gather, Root: b.root}, Send: b.send, Recv: b.recv}
-	args.Counts.Recv = b.counts
+	var args op.Collective
+	args.Spec.Kind, args.Spec.Root = schedule.Gather, b.root
+	args.Send, args.Recv, args.Counts.Recv = b.send, b.recv, b.counts
 	return b.collect(&args, b.algorithm, verb, c)
 }

@@ -75,11 +75,10 @@ func (o *operands[T]) start(s *scope, kind schedule.Kind, root int, algorithm Al
 	// An operator exists only for a T without pointers, so there is no need for Bytes to check.
 	var element T
 	size := int(unsafe.Sizeof(element))
-	args := op.Collective{
-		Spec:    schedule.Spec{Kind: kind, Root: root, Elem: size, Ordered: o.op.ordered},
-		Send:    unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(o.send))), len(o.send)*size),
-		Recv:    unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(o.recv))), len(o.recv)*size),
-		Reducer: o.op.reducer,
-	}
+	var args op.Collective
+	args.Spec.Kind, args.Spec.Root, args.Spec.Elem, args.Spec.Ordered = kind, root, size, o.op.ordered
+	args.Send = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(o.send))), len(o.send)*size)
+	args.Recv = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(o.recv))), len(o.recv)*size)
+	args.Reducer = o.op.reducer
 	return s.collect(&args, algorithm, verb, c)
 }

@@ -43,7 +43,8 @@ func (b *ScatterBuilder) Call() error { return b.start(op.Block, nil) }
 func (b *ScatterBuilder) Post(c Comp) error { return b.start(op.Post, c) }
 
 func (b *ScatterBuilder) start(verb op.Verb, c Comp) error {
-	args := op.Collective{Spec: schedule.Spec{Kind: schedule.Scatter, Root: b.root}, Send: b.send, Recv: b.recv}
-	args.Counts.Send = b.counts
+	var args op.Collective
+	args.Spec.Kind, args.Spec.Root = schedule.Scatter, b.root
+	args.Send, args.Recv, args.Counts.Send = b.send, b.recv, b.counts
 	return b.collect(&args, b.algorithm, verb, c)
 }

@@ -22,12 +22,18 @@ func (p *planner) allGatherFlat(alg schedule.Algorithm, t *team, in *blocks, buf
 		for d := 1; d < t.size; d++ {
 			p.send(t.rank(t.ahead(d)), own, mine.len)
 		}
+		// A short receive is waited for on the spot, so a short copy goes first.
+		early := 0
+		if mine.len <= relayBytes {
+			early = mine.len
+		}
+		p.copy(buf.plus(mine.offset), own, early)
 		last := none
 		for b, d := mine, 1; d < t.size; d++ {
 			b = in.previous(b)
 			last = p.recv(t.rank(b.index), buf.plus(b.offset), b.len)
 		}
-		p.copyAround(last, buf.plus(mine.offset), own, mine.len)
+		p.copyAround(last, buf.plus(mine.offset), own, mine.len-early)
 		return
 	}
 
