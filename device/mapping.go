@@ -147,7 +147,7 @@ func (d *Device) unmap(pick func(*mapping) bool) {
 		delete(d.mapped, key)
 		if m.way == direct {
 			m.window = nil
-			_ = m.Unmap() // a failure leaves it to the collector
+			_ = m.Unmap() // it can fail only for a range that is not mapped
 		}
 	}
 }

@@ -81,7 +81,7 @@ func TestTwoRanksTakeNoNeedlessStep(t *testing.T) {
 	for i, want := range [][]schedule.Action{
 		{send, recv},
 		{recv},
-		{send, recv, schedule.Copy},
+		{send, schedule.Copy, recv},
 		{send, recv, schedule.Wait, schedule.Reduce},
 	} {
 		var s schedule.Schedule

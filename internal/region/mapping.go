@@ -38,14 +38,14 @@ func Map(file *os.File) (Mapping, error) {
 	return Mapping{whole: whole, bytes: whole[headerSize:len(whole):len(whole)]}, nil
 }
 
-// Unmap ends the mapping.
+// Unmap ends the mapping. If it has had a window, a copy may be under way, so
+// that is left to the garbage collector.
 func (m *Mapping) Unmap() error {
 	if m.lease == nil {
 		return segment.Unmap(m.whole)
 	}
-	err := segment.Detach(m.whole)
 	m.lease = nil
-	return err
+	return nil
 }
 
 // Open reports whether the owner has yet to close the region.

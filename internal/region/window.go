@@ -17,7 +17,7 @@ type Window struct {
 	Space  *op.Space // whose group has the owner
 	Region op.RemoteRegion
 	Bytes  []byte
-	Open   *atomic.Uint64 // 0 once the region is closed, or the mapping retired
+	Open   *atomic.Uint64 // 0 once the region is closed
 	Tally  *Tally
 	lease  *lease
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -89,14 +88,6 @@ func Map(f *os.File) ([]byte, error) {
 // Unmap ends a mapping, given the very slice that Map returned.
 func Unmap(mem []byte) error {
 	return os.NewSyscallError("munmap", unix.Munmap(mem))
-}
-
-// Detach lets go of a mapping's segment, and leaves private zeros in its place
-// until Unmap.
-func Detach(mem []byte) error {
-	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&mem[0]), uintptr(len(mem)), unix.PROT_READ|unix.PROT_WRITE,
-		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_FIXED|unix.MAP_NORESERVE)
-	return os.NewSyscallError("mmap", err)
 }
 
 // Discard gives a segment's pages from offset on back to the system, even while

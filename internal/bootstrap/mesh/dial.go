@@ -44,8 +44,7 @@ func (m *Mesh) dial(l *link) {
 		switch {
 		case l.dropped:
 		case err == nil && string(reply) == shunned:
-			// That may be the view from a host that was itself cut off.
-			m.loseHost(l.peer)
+			m.disown(message{kind: newsUnreachable}, l)
 		case err == nil:
 			m.open(l, conn)
 		case control.IsRefused(err) || hangUps == maxHangUps:
@@ -103,7 +102,10 @@ func (m *Mesh) admit(h auth.Hello) ([]byte, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.peers[h.From].cause != nil {
+	switch cause := m.peers[h.From].cause; {
+	case errors.Is(cause, errShunned): // which says nothing against the dialler
+		return nil, fmt.Errorf("rank %d has been given up for dead", me)
+	case cause != nil:
 		return []byte(shunned), nil
 	}
 	return nil, nil

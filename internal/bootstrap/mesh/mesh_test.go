@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/bits"
 	"math/rand/v2"
+	"net"
 	"reflect"
 	"testing"
 
@@ -124,15 +125,30 @@ func TestCutOffRankTriesEveryHostAtOnce(t *testing.T) {
 	}
 }
 
-// A link that is mended late delivers the other side's verdict on this host.
-func TestHostThatWasGivenUpKeepsItsOwnRanks(t *testing.T) {
-	for _, givenUp := range []int{0, 1} {
-		m := &Mesh{cfg: Config{Addresses: []Address{{Host: 0}, {Host: 0}, {Host: 1}, {Host: 1}}, Log: slog.New(slog.DiscardHandler)}, peers: make([]peer, 4)}
-		m.hear(message{kind: newsUnreachable, rank: givenUp}, m.newLink(2))
+// A link that is mended late delivers another host's verdict on this one.
+func TestHostThatWasGivenUpKeepsItsOwnRanksAndAccusesNobody(t *testing.T) {
+	const sibling, accuser, bystander = 1, 2, 4
+	for verdict, from := range map[*message]int{
+		{kind: newsUnreachable, rank: 0}: accuser, {kind: newsUnreachable, rank: sibling}: accuser, {kind: newsEstranged, rank: accuser}: sibling,
+	} {
+		m := &Mesh{cfg: Config{Log: slog.New(slog.DiscardHandler)}, peers: make([]peer, 6)}
+		for rank := range m.peers {
+			m.cfg.Addresses = append(m.cfg.Addresses, Address{Host: rank / 2})
+		}
+		links := map[int]*link{}
+		for _, rank := range []int{sibling, accuser, bystander} {
+			links[rank] = m.newLink(rank)
+			links[rank].conn, _ = net.Pipe()
+		}
+		m.hear(*verdict, links[from])
 		for rank, p := range m.peers {
-			if lost := p.cause != nil; lost != (rank >= 2) {
-				t.Errorf("after a verdict on rank %d, the fate of rank %d is %v", givenUp, rank, p.cause)
+			if lost := p.cause != nil; lost != (rank/2 == accuser/2) {
+				t.Errorf("after %+v, the fate of rank %d is %v", verdict, rank, p.cause)
 			}
+		}
+		m.recap(links[bystander])
+		if near, far := len(links[sibling].queue), len(links[bystander].queue); near != 1 || far != 1 {
+			t.Errorf("after %+v, the sibling gets %d messages, and the bystander %d with the end of its recap", verdict, near, far)
 		}
 	}
 }

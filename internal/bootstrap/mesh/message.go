@@ -16,6 +16,7 @@ const (
 	newsLeave                       // rank's event number serial: it left session text
 	newsDied                        // rank's process has ended
 	newsUnreachable                 // rank's host has stopped answering
+	newsEstranged                   // the host of that rank has given this one up; for this host alone
 	newsAbort                       // rank ends the job with exit code number
 
 	signalCurrent // all that the sender knew when the link opened has been sent

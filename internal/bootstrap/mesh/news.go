@@ -15,6 +15,7 @@ const quiet = 400 * time.Millisecond
 
 var (
 	errUnreachable = fault.Newf(fault.ErrPeerDied, "cannot be reached: its host has not answered within LCI_PEER_TIMEOUT")
+	errEstranged   = fault.Newf(fault.ErrPeerDied, "cannot be reached: its host has given this one up for lost")
 	errShunned     = fault.Newf(fault.ErrPeerDied, "cannot be reached: the job has given this rank up for dead")
 )
 
@@ -44,6 +45,10 @@ func (m *Mesh) hear(news message, from *link) {
 		} else {
 			m.bury(news.rank, errUnreachable)
 		}
+	case newsEstranged:
+		if from.local {
+			m.estrange(news.rank)
+		}
 	case newsAbort:
 		if m.abort != nil {
 			return
@@ -65,9 +70,28 @@ func (m *Mesh) concernsUs(verdict message) bool {
 // back loses the hosts that gave it up, and its own ranks keep each other.
 func (m *Mesh) disown(verdict message, from *link) {
 	if verdict.kind == newsUnreachable && from != nil && !from.local {
-		m.loseHost(from.peer)
+		m.estrange(from.peer)
 	} else {
 		m.shut()
+	}
+}
+
+// estrange loses the host of a rank that has given this host up. Only this host's
+// ranks are told, since that one is not lost to any other.
+func (m *Mesh) estrange(rank int) {
+	if m.isLocal(rank) || m.peers[rank].cause != nil {
+		return
+	}
+	m.hostLost = true
+	for other, address := range m.cfg.Addresses {
+		if address.Host == m.cfg.Addresses[rank].Host && m.peers[other].cause == nil {
+			m.bury(other, errEstranged)
+		}
+	}
+	for _, l := range m.links {
+		if l.local {
+			l.enqueue(message{kind: newsEstranged, rank: rank}.frame())
+		}
 	}
 }
 
@@ -106,9 +130,14 @@ func (m *Mesh) recap(l *link) {
 	}
 	slices.SortFunc(events, func(a, b message) int { return cmp.Compare(a.serial, b.serial) })
 	for rank, p := range m.peers {
-		if errors.Is(p.cause, errUnreachable) {
+		switch {
+		case errors.Is(p.cause, errEstranged):
+			if l.local {
+				events = append(events, message{kind: newsEstranged, rank: rank})
+			}
+		case errors.Is(p.cause, errUnreachable):
 			events = append(events, message{kind: newsUnreachable, rank: rank})
-		} else if p.cause != nil {
+		case p.cause != nil:
 			events = append(events, message{kind: newsDied, rank: rank})
 		}
 	}
