@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/golci/golci/internal/bootstrap/control"
@@ -150,5 +151,16 @@ func TestHostThatWasGivenUpKeepsItsOwnRanksAndAccusesNobody(t *testing.T) {
 		if near, far := len(links[sibling].queue), len(links[bystander].queue); near != 1 || far != 1 {
 			t.Errorf("after %+v, the sibling gets %d messages, and the bystander %d with the end of its recap", verdict, near, far)
 		}
+	}
+}
+
+// Otherwise nobody would find out that the other has gone too.
+func TestTheHigherOfTheLastTwoRanksDials(t *testing.T) {
+	peers := make([]peer, 24)
+	for rank := range peers {
+		peers[rank].missing = rank != 18 && rank != 23
+	}
+	if picked := successors(23, peers); !slices.Contains(picked, 18) {
+		t.Errorf("rank 23 dials %v", picked)
 	}
 }

@@ -11,7 +11,8 @@ const nearest = 4
 
 // successors returns the ranks that a rank dials, given who is gone: the
 // nearest after it in the ring of the living, and those 16, 64, 256... ahead.
-// Of two ranks that would dial each other, the lower does.
+// Of two ranks that would dial each other, the lower does at first. Once the ring
+// has shrunk both do, since the lower may have gone before it could.
 func successors(rank int, peers []peer) []int {
 	ring := make([]int, 0, len(peers)) // the living, from rank on
 	for i := range peers {
@@ -21,7 +22,7 @@ func successors(rank int, peers []peer) []int {
 	}
 	var picked []int
 	for step := 1; step <= nearest && step < len(ring); step++ {
-		if mutual := len(ring)-step <= nearest; !mutual || rank < ring[step] {
+		if mutual := len(ring)-step <= nearest; !mutual || rank < ring[step] || len(ring) < len(peers) {
 			picked = append(picked, ring[step])
 		}
 	}
