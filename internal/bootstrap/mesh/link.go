@@ -136,7 +136,9 @@ func (m *Mesh) read(l *link) {
 	for {
 		body, err := control.ReadFrame(r)
 		m.mu.Lock()
-		if err == nil && !l.dropped {
+		// A retired link is read to its end: the peer may have left, and taken
+		// the news for delivered, before the bye reached it.
+		if err == nil && (!l.dropped || l.retired && m.peers[l.peer].cause == nil) {
 			err = m.receive(l, body)
 		}
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/golci/golci/internal/auth"
 	"github.com/golci/golci/internal/bootstrap/control"
 )
 
@@ -162,5 +163,48 @@ func TestTheHigherOfTheLastTwoRanksDials(t *testing.T) {
 	}
 	if picked := successors(23, peers); !slices.Contains(picked, 18) {
 		t.Errorf("rank 23 dials %v", picked)
+	}
+}
+
+// A rank may exit once its leave is written to a link, which the other end may
+// just have retired.
+func TestNewsThatCrossesAByeIsHeard(t *testing.T) {
+	const other = 1
+	for _, givenUp := range []bool{false, true} {
+		m := &Mesh{
+			cfg:   Config{Addresses: make([]Address, 3), Log: slog.New(slog.DiscardHandler)},
+			peers: make([]peer, 3), sessions: map[string]*session{},
+		}
+		m.peers[other].missing, m.peers[2].missing = true, true // so that no link is wanted
+		near, far := net.Pipe()
+		l := m.newLink(other)
+		l.conn, l.dialled, l.current = near, true, true
+		if m.redraw(); !l.retired {
+			t.Fatal("the link is not retired")
+		}
+		if givenUp {
+			m.bury(other, errUnreachable)
+		}
+		go func() {
+			defer far.Close()
+			_, _ = far.Write(message{kind: newsLeave, rank: 2, serial: 1, text: "s"}.frame()) // a failure shows below
+		}()
+		m.read(l)
+		if heard := m.peers[2].serial == 1; heard == givenUp {
+			t.Errorf("with the sender given up: %v, its news is heard: %v", givenUp, heard)
+		}
+	}
+}
+
+// The reply that shuns a dialler would make it give up its whole job.
+func TestRankThatWasGivenUpShunsNobody(t *testing.T) {
+	m := &Mesh{cfg: Config{Addresses: make([]Address, 3), Log: slog.New(slog.DiscardHandler)}, peers: make([]peer, 3)}
+	m.hear(message{kind: newsDied, rank: 1}, nil)
+	m.hear(message{kind: newsDied, rank: 0}, nil)
+	for from, want := range map[int]string{1: shunned, 2: ""} {
+		reply, err := m.admit(auth.Hello{Purpose: purpose, From: from, Size: 3})
+		if string(reply) != want || (err == nil) != (want == shunned) {
+			t.Errorf("rank %d gets %q, %v", from, reply, err)
+		}
 	}
 }
