@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/view"
 )
 
@@ -45,10 +46,11 @@ func TestCustomElementLargerThanScratch(t *testing.T) {
 }
 
 func TestCustomDoesNotAllocateOnceWarm(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector makes sync.Pool drop the scratch space at random")
+	}
 	op := Custom(compose)
 	a, b := view.Bytes(make([]affine, 2000)), view.Bytes(make([]affine, 2000))
-	// Under the race detector a pool drops a quarter of what it is given, which
-	// the average over many runs rounds away.
 	if n := testing.AllocsPerRun(200, func() { op.Reduce(a, a, b); op.Reduce(b, a, b) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}

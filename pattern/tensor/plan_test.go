@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/lci"
 	"github.com/golci/golci/lci/lcitest"
 )
@@ -174,6 +175,9 @@ func TestOnlyValuesTravel(t *testing.T) {
 }
 
 func TestNoAllocation(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector makes sync.Pool drop the vote's scratch space at random")
+	}
 	const runs = 50
 	for _, transport := range []string{"shm", "tcp"} {
 		lcitest.Run(t, 2, func(rt *lci.Runtime) {
