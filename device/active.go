@@ -132,7 +132,7 @@ func (d *Device) sort(t *tray) {
 			d.passFence(l.fence)
 		case d.spaceClosed(t.box.key.group):
 			d.shred(t.peer, t.box, l)
-		case l.offer != nil && t.peer.muted:
+		case l.offer != nil && (t.peer.muted || d.giveBack(t.peer, l.offer.ID)):
 		case t.box.comp == nil:
 			return
 		case l.offer != nil && l.size > region.MachineMemory():
@@ -247,15 +247,4 @@ func (d *Device) shred(p *peer, box *mailbox, l *letter) {
 	}
 	d.buffers.Put(l.buf)
 	d.redeem(receipt{p, box, l.cost, l.fetched})
-}
-
-func (d *Device) onWithdrawActive(p *peer, h wire.Header) {
-	box := d.mailboxes[mailboxKey{h.Space, wire.Address(h.Tag).Remote()}]
-	if box == nil {
-		return
-	}
-	if t := box.trays[p]; t != nil && t.removeOffers(func(id uint64) bool { return id == h.Arg }) {
-		d.sort(t)
-		d.answer(p, h.Arg, wire.Withdrawn, 0)
-	}
 }

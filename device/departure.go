@@ -8,7 +8,6 @@ import (
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/fifo"
 	"github.com/golci/golci/internal/op"
-	"github.com/golci/golci/matching"
 )
 
 // departures is what a device does about peers that close or die.
@@ -91,17 +90,6 @@ func (d *Device) depart(p *peer, cause error) {
 	}
 	for _, w := range d.watchers {
 		d.announce(w, p)
-	}
-}
-
-// dropOffers forgets the messages whose payload has gone with p.
-func (d *Device) dropOffers(p *peer) {
-	d.removeHeld(func(key matching.Key) bool { return key.Rank == p.rank }, func(_ *peer, a *arrival) bool { return a.offer != nil })
-	for _, box := range d.mailboxes {
-		if t := box.trays[p]; t != nil {
-			t.removeOffers(func(uint64) bool { return true })
-			d.sort(t)
-		}
 	}
 }
 

@@ -48,6 +48,7 @@ type Device struct {
 	offers     int // sends that wait for their receiver to fetch them
 
 	overflow
+	withdrawals
 	requests
 	waiting
 	signals

@@ -58,13 +58,19 @@ func (d *Device) newRecv(e *Endpoint, c *op.Call, m *op.Message, pattern matchin
 
 // match pairs r with a held message, or has it wait for one, unless none can come.
 func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
-	m := d.messages.Find(pattern)
-	if m == nil && d.piled > 0 {
-		m = d.dig(pattern, nil)
-	}
-	if m != nil {
-		d.pairHeld(r, m)
-		return nil
+	for {
+		m := d.messages.Find(pattern)
+		if m == nil && d.piled > 0 {
+			m = d.dig(pattern)
+		}
+		if m == nil {
+			break
+		}
+		if offer := m.Value.offer; offer == nil || !d.giveBack(d.peers[m.Key().Rank], offer.ID) {
+			d.pairHeld(r, m)
+			return nil
+		}
+		d.messages.Remove(m)
 	}
 	if d.departed > 0 {
 		if r.peer != op.AnyRank {

@@ -226,21 +226,3 @@ func (d *Device) settle(r *request) {
 		d.finish(r, nil)
 	}
 }
-
-func (d *Device) onWithdraw(p *peer, h wire.Header) {
-	key := matching.Key{Space: h.Space, Rank: p.rank, Tag: int(h.Tag & math.MaxInt)}
-	var held *matching.Message[arrival]
-	for m := range d.messages.Under(key) {
-		if offer := m.Value.offer; offer != nil && offer.ID == h.Arg {
-			held = m
-			break
-		}
-	}
-	if held == nil {
-		held = d.dig(key, &h.Arg)
-	}
-	if held != nil {
-		d.messages.Remove(held)
-		d.answer(p, h.Arg, wire.Withdrawn, 0)
-	}
-}

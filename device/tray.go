@@ -88,9 +88,8 @@ func (t *tray) holdsFrom(endpoint uint32) bool {
 	return false
 }
 
-// removeOffers takes out the offered letters whose id is picked, and reports
-// whether there were any.
-func (t *tray) removeOffers(pick func(id uint64) bool) bool {
+// removeOffers takes out the offered letters whose id is picked.
+func (t *tray) removeOffers(pick func(id uint64) bool) {
 	before := t.len()
 	t.letters.Filter(func(l letter) bool { return l.offer == nil || !pick(l.offer.ID) })
 	if t.later != nil {
@@ -98,5 +97,4 @@ func (t *tray) removeOffers(pick func(id uint64) bool) bool {
 	}
 	t.refill()
 	t.peer.letters -= before - t.len()
-	return t.len() < before
 }

@@ -3,10 +3,13 @@ package lci_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/golci/golci/lci"
+	"github.com/golci/golci/lci/lcitest"
 )
 
 // outcome is a Call's true outcome, which it waits for if the operation is in flight.
@@ -197,5 +200,91 @@ func TestWaitsThatTimeOutNameThePeerAndTakeNothing(t *testing.T) {
 			cue(t, rt, 1)
 			must(t, wait(t.Context()))
 		}
+	})
+}
+
+// withdrawFlood has rank 0 offer that many sends and as many active messages
+// under one context, and times their withdrawal.
+func withdrawFlood(t testing.TB, rt *lci.Runtime, each int) (took time.Duration) {
+	if rt.Rank() == 0 {
+		ctx, cancel := context.WithCancel(t.Context())
+		buf, outcomes := make([]byte, large), lci.NewQueue(rt.Device())
+		for range each {
+			must(t, lci.Send().Runtime(rt).To(1).Buf(buf).Context(ctx).Post(outcomes))
+			must(t, lci.AM().Runtime(rt).To(1).RemoteComp(1).Buf(buf).Context(ctx).Post(outcomes))
+		}
+		must(t, lci.Send().Runtime(rt).To(1).Tag(1).Call()) // which leaves after the envelopes
+		start := time.Now()
+		cancel()
+		for range 2 * each {
+			if _, err := outcomes.Wait(t.Context()); !errors.Is(err, context.Canceled) {
+				t.Fatalf("an offer ended with %v", err)
+			}
+		}
+		took = time.Since(start)
+	} else {
+		must(t, errorOf(lci.Recv().Runtime(rt).From(0).Tag(1).Call()))
+	}
+	must(t, lci.Barrier().Runtime(rt).Call())
+	return took
+}
+
+func TestFloodIsWithdrawnWhole(t *testing.T) {
+	t.Parallel()
+	each(t, []setup{shm.with(lci.Budget(64 << 10)), tcp, manual}, 2, func(t *testing.T, rt *lci.Runtime) {
+		withdrawFlood(t, rt, 2000)
+		equal(t, "messages held", rt.Stats().Unexpected, 0)
+	})
+}
+
+func BenchmarkWithdrawFlood(b *testing.B) {
+	for _, each := range []int{1000, 10_000, 100_000} {
+		b.Run(fmt.Sprint(2*each), func(b *testing.B) {
+			lcitest.Run(b, 2, func(rt *lci.Runtime) {
+				var took time.Duration
+				for range b.N {
+					took += withdrawFlood(b, rt, each)
+				}
+				if rt.Rank() == 0 {
+					b.ReportMetric(float64(took)/float64(2*each*b.N), "ns/op")
+				}
+			})
+		})
+	}
+}
+
+// The receiver may still be gathering the withdrawals when its receive comes.
+func TestOffersOfAClosedEndpointAreNotDelivered(t *testing.T) {
+	t.Parallel()
+	const offers, bystanders = 20, 5000 // whose withdrawals fit in a ring, and who make a sweep slow
+	each(t, []setup{shm, tcp, manual}, 2, func(t *testing.T, rt *lci.Runtime) {
+		outcomes := lci.NewQueue(rt.Device())
+		if rt.Rank() == 1 {
+			awaitCue(t, rt, 0)
+			cue(t, rt, 0)
+			awaitCue(t, rt, 0)
+			must(t, rt.World().Handle(1, outcomes))
+			receive(t, rt, 0, 7, []byte("last"))
+			barrier(t, rt)
+			return
+		}
+		e, buf := open(rt.Device().NewEndpoint()), make([]byte, large)
+		for range offers / 2 {
+			must(t, lci.Send().Endpoint(e).To(1).Tag(7).Buf(buf).Post(outcomes))
+			must(t, lci.AM().Endpoint(e).To(1).RemoteComp(1).Buf(buf).Post(outcomes))
+		}
+		for range bystanders {
+			send(t, rt, 1, 8, nil)
+		}
+		cue(t, rt, 1)
+		awaitCue(t, rt, 1)
+		must(t, e.Close())
+		cue(t, rt, 1)
+		send(t, rt, 1, 7, []byte("last"))
+		for range offers {
+			_, err := outcomes.Wait(t.Context())
+			failsWith(t, err, lci.ErrClosed)
+		}
+		barrier(t, rt)
 	})
 }
