@@ -95,8 +95,8 @@ func (e *Endpoint) ReachNow(s *op.Space, a *op.Access) (old uint64, done bool) {
 }
 
 func (e *Endpoint) openWindow(m *mapping, name op.RemoteRegion) {
-	if m.window == nil {
-		m.window = m.Window(m.space, name, &m.peer.windowed)
+	if m.window == nil || m.window.Space != m.space {
+		m.window, m.uses = m.Window(m.space, name, &m.peer.windowed), 0
 	}
 	e.window.Store(m.window)
 }

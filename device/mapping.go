@@ -28,8 +28,8 @@ type mapping struct {
 	region.Mapping
 	peer   *peer
 	space  *op.Space      // of the last access, so its group has the owner
-	uses   int            // by ReachNow
-	window *region.Window // for the space that it first became busy in
+	uses   int            // by ReachNow, since the window was made
+	window *region.Window // for the space that it last became busy in
 	way    way
 	parked []uint64 // requests that wait for the import
 }

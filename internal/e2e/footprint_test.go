@@ -29,27 +29,38 @@ func liveHeap() int {
 }
 
 var cycling = program("cycling", func(rounds int) {
-	round := func() {
+	round := func(puts int) {
 		rt := get(lci.Init())
 		region, remotes := get(rt.Alloc(64*kib)), make([]lci.RemoteRegion, rt.Size())
 		must(lci.AllGather().SendBuf(lci.Bytes([]lci.RemoteRegion{region.Remote()})).RecvBuf(lci.Bytes(remotes)).Call())
-		must(lci.Put().Region(remotes[(rt.Rank()+1)%rt.Size()]).Buf(payload(0, 64*kib)).Call())
+		next := remotes[(rt.Rank()+1)%rt.Size()]
+		must(lci.Put().Region(next).Buf(payload(0, 64*kib)).Call())
+		for range puts {
+			must(lci.Put().Region(next).Buf(payload(0, 8)).Call())
+		}
 		assertTalks(rt.World())
 		must(errors.Join(region.Close(), rt.Close()))
 	}
-	round() // the links between ranks, and the pollers, last as long as the process
+	round(0) // the links between ranks, and the pollers, last as long as the process
 	before, heap := held(), liveHeap()
-	for range rounds {
-		round()
-	}
-	// Goroutines take a moment to end.
 	var after resources
-	for deadline := time.Now().Add(noticeBound); ; time.Sleep(time.Millisecond) {
-		if after = held(); after.Goroutines <= before.Goroutines && after.Descriptors <= before.Descriptors && after.Mappings == 0 {
-			break
+	settles := func(help func()) {
+		for deadline := time.Now().Add(noticeBound); ; time.Sleep(time.Millisecond) { // goroutines take a moment to end
+			help()
+			if after = held(); after.Goroutines <= before.Goroutines && after.Descriptors <= before.Descriptors && after.Mappings == 0 {
+				return
+			}
+			assert(time.Now().Before(deadline), "%+v grew to %+v: %q", before, after, descriptors(os.Getpid()))
 		}
-		assert(time.Now().Before(deadline), "%+v grew to %+v: %q", before, after, descriptors(os.Getpid()))
 	}
+	for range rounds {
+		round(0)
+	}
+	settles(func() {})
+	for range 5 {
+		round(100) // a region that busy is unmapped by the garbage collector
+	}
+	settles(runtime.GC)
 	report("held", []resources{before, after})
 	report("heap", liveHeap()-heap)
 	hold("counted") // an exit would take descriptors from the others

@@ -3,6 +3,7 @@ package region
 import (
 	"errors"
 	"math"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -83,6 +84,25 @@ func TestPeerMappingFollowsTheOwner(t *testing.T) {
 	}
 	if err := m.Unmap(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestWindowOutlivesUnmap(t *testing.T) {
+	var table Table
+	r := alloc(t, &table, 8)
+	file := table.Export(r.Key)
+	defer file.Close()
+	m, err := Map(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := m.Window(nil, op.RemoteRegion{}, new(Tally))
+	if err := m.Unmap(); err != nil {
+		t.Fatal(err)
+	}
+	runtime.GC()
+	if !w.Copy(&op.Access{Kind: op.Put, Buf: []byte{7}}) || r.Bytes[0] != 7 {
+		t.Errorf("after a put that raced the unmapping, the owner reads %d", r.Bytes[0])
 	}
 }
 
