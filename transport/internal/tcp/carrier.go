@@ -3,7 +3,9 @@ package tcp
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -16,6 +18,7 @@ type carrier struct {
 	board   *switchboard
 	port    uint16
 	set     *epoll // the open connections but for the busiest, keyed by peer
+	alarm   *gate  // wakes the device when set is ready
 	buffers buffers
 	pipe    pipe
 	pace    pace
@@ -31,14 +34,16 @@ type carrier struct {
 
 // Open returns a carrier that listens on cfg.Listen, at a port that the system
 // chooses. An unspecified address stands for all of IPv4 and IPv6.
-func Open(cfg link.Config) (link.Carrier, error) {
+func Open(cfg link.Config) (link.Carrier, error) { return open(cfg, runtime.GOMAXPROCS(0)) }
+
+func open(cfg link.Config, processors int) (link.Carrier, error) {
 	switch {
 	case !cfg.Listen.IsValid():
 		return nil, fault.Invalidf("TCP needs an address to listen on")
 	case len(cfg.Secret) == 0:
 		return nil, fault.Invalidf("TCP needs the job's secret")
 	}
-	gate, err := openGate(cfg.Log)
+	gate, err := openGate(byNetpoll(cfg.Log))
 	if err != nil {
 		return nil, fmt.Errorf("opening TCP: %w", err)
 	}
@@ -49,19 +54,26 @@ func Open(cfg link.Config) (link.Carrier, error) {
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	c := &carrier{board: b, conns: make(map[int]*conn), pipe: pipe{refused: !cfg.SingleCopy}}
 	c.pace.start()
-	if err := c.start(); err != nil {
+	if err := c.start(processors); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("opening TCP: %w", err)
 	}
 	return c, nil
 }
 
-func (c *carrier) start() (err error) {
+func (c *carrier) start(processors int) (err error) {
 	b := c.board
 	if c.set, err = newEpoll(); err != nil {
 		return err
 	}
-	if err := b.gate.join(c.set.fd, c.wake); err != nil {
+	// After each wake-up, netpoll's poller takes a processor into a system call,
+	// and Go may need 20 ms to take it back. A process with only one would stand still.
+	if processors > 1 {
+		c.alarm = b.gate
+	} else if c.alarm, err = openGate(byRuntime); err != nil {
+		return err
+	}
+	if err := c.alarm.join(c.set.fd, c.wake); err != nil {
 		return err
 	}
 	if c.port, err = b.listen(); err != nil {
@@ -189,13 +201,13 @@ func (c *carrier) Arm() bool {
 		return false
 	}
 	c.armed.Store(true)
-	c.board.gate.ask(c.set.fd, readable)
+	c.alarm.ask(c.set.fd, readable)
 	return true
 }
 
 func (c *carrier) Disarm() {
 	if c.armed.Swap(false) {
-		c.board.gate.ask(c.set.fd, 0)
+		c.alarm.ask(c.set.fd, 0)
 	}
 	for _, k := range c.waiting {
 		k.watchRoom(false)
@@ -235,7 +247,10 @@ func (c *carrier) Close() error {
 	c.failed = nil
 	c.pace.timer.Stop()
 	c.pipe.close()
-	err := c.board.gate.shutdown()
+	err := c.board.gate.close()
+	if c.alarm != nil && c.alarm != c.board.gate {
+		err = errors.Join(err, c.alarm.close())
+	}
 	if c.set != nil {
 		c.set.close()
 	}

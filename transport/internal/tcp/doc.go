@@ -3,20 +3,16 @@
 //
 // # Who does what
 //
-// Netpoll (github.com/cloudwego/netpoll) does all the waiting. It dials, and
+// Netpoll (github.com/cloudwego/netpoll) does the waiting. It dials, and
 // its poller tells the carrier when there is a connection to accept, when a
 // handshake can go on, and when a sleeping device must wake. It never touches a
 // frame, because its Reader buffers without limit and cannot fill a caller's
-// memory.
+// memory. With GOMAXPROCS=1 it is Go's own poller that wakes the device.
 //
 // Poll, Flush and the links move the bytes themselves, with non-blocking system
 // calls on the device's goroutine. Short frames are gathered into one write.
 // Long ones leave from the caller's buffer, the longest without even the kernel's
 // copy, and bulk input lands in the receiver's window.
-//
-// Netpoll's poller waits in an ordinary system call. With GOMAXPROCS=1, a
-// process that computes after being woken can therefore stand still for some
-// milliseconds at its next yield, until the runtime takes the processor back.
 //
 // # Lost hosts
 //

@@ -2,63 +2,38 @@ package tcp
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"net"
 	"sync"
-
-	"github.com/cloudwego/netpoll"
 )
 
-// A gate has netpoll report that a descriptor is ready without reading from it.
-// It is an epoll set that poses as a netpoll.Listener: netpoll calls Accept
-// whenever a member is ready, and does nothing more if that returns nil, nil.
-// Members are one-shot, so netpoll sleeps until someone asks again.
+// A gate reports that a descriptor is ready without reading from it. It is an
+// epoll set, which a poller watches. Members are one-shot, so the poller sleeps
+// until someone asks again.
 type gate struct {
-	set    *epoll
-	loop   netpoll.EventLoop
-	served chan struct{} // closed once the loop can be shut down
-	done   sync.WaitGroup
+	set     *epoll
+	unwatch func() error
 
 	mu      sync.Mutex
 	members map[int]func() // by descriptor; nil once closed
 }
 
-func openGate(log *slog.Logger) (*gate, error) {
-	if err := startNetpoll(); err != nil {
-		return nil, err
-	}
-	loop, err := netpoll.NewEventLoop(nil)
-	if err != nil {
-		return nil, err
-	}
+// A poller has g.announce called whenever a member is ready, until unwatch.
+type poller func(g *gate) (unwatch func() error, err error)
+
+func openGate(watch poller) (*gate, error) {
 	set, err := newEpoll()
 	if err != nil {
 		return nil, err
 	}
-	g := &gate{set: set, loop: loop, served: make(chan struct{}), members: make(map[int]func())}
-	g.done.Go(func() {
-		if err := loop.Serve(g); err != nil {
-			log.Error("netpoll cannot watch the sockets", "error", err)
-		}
-	})
-	<-g.served
+	g := &gate{set: set, members: make(map[int]func())}
+	if g.unwatch, err = watch(g); err != nil {
+		set.close()
+		return nil, err
+	}
 	return g, nil
 }
 
-// startNetpoll starts the process's pollers. Netpoll panics if it cannot.
-func startNetpoll() (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("netpoll cannot start, most likely for want of file descriptors: %v", p)
-		}
-	}()
-	netpoll.Initialize()
-	return nil
-}
-
-// join has ready called once after each ask. It runs on the poller that the
-// whole process shares, so it must not block.
+// join has ready called once after each ask. It runs on a poller that the
+// whole process may share, so it must not block.
 func (g *gate) join(fd int, ready func()) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -79,43 +54,28 @@ func (g *gate) leave(fd int) {
 	delete(g.members, fd)
 }
 
-func (g *gate) shutdown() error {
-	err := g.loop.Shutdown(context.Background())
-	g.done.Wait()
-	return err
-}
-
-// Fd is called once, by Serve, under the lock that Shutdown takes.
-func (g *gate) Fd() int {
-	close(g.served)
-	return g.set.fd
-}
-
-// Accept may still be called after Close.
-func (g *gate) Accept() (net.Conn, error) {
+// announce tells the members that are ready. Netpoll may still call it after close.
+func (g *gate) announce() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.members == nil {
-		return nil, nil
+		return
 	}
 	for _, e := range g.set.ready() {
 		if ready := g.members[e.key()]; ready != nil {
 			ready()
 		}
 	}
-	return nil, nil
 }
 
-// Close is called by netpoll, during shutdown.
-func (g *gate) Close() error {
+func (g *gate) close() error {
+	err := g.unwatch()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.members = nil
 	g.set.close()
-	return nil
+	return err
 }
-
-func (g *gate) Addr() net.Addr { return &net.TCPAddr{} }
 
 // A waiter lets one goroutine block on a socket until a context ends.
 type waiter struct {
