@@ -19,8 +19,8 @@ type contest struct {
 type contestClass struct {
 	rounds    int
 	ringLeads bool
-	// Running means of nanoseconds a KiB, or 0 until tried. A time counts as at
-	// most twice the mean, since more than that is mostly an interruption.
+	// Running means of nanoseconds a KiB, or 0 until tried. They fall fast and
+	// rise slowly, since a long time is mostly an interruption or a page fault.
 	byCall, byRing int64
 }
 
@@ -63,6 +63,8 @@ func (c *contest) end(size int, now time.Duration) {
 	}
 	if took := max(int64(now-c.began)<<10/int64(size), 1); *mean == 0 {
 		*mean = took
+	} else if took < *mean {
+		*mean = (*mean + took) / 2
 	} else {
 		*mean += min(took-*mean, *mean) / 8
 	}

@@ -32,6 +32,18 @@ func TestContestFollowsTheFasterWay(t *testing.T) {
 	}
 }
 
+func TestContestForgetsASlowFirstTime(t *testing.T) {
+	var c contest
+	took := map[bool]time.Duration{false: time.Millisecond, true: 10 * time.Microsecond}
+	for range 2 * rematchRounds {
+		c.end(contestTo, took[c.start(1, contestTo, 0)])
+		took[false] = 6 * time.Microsecond
+	}
+	if c.start(1, contestTo, 0) {
+		t.Errorf("the ring leads: %+v", c.class(contestTo))
+	}
+}
+
 // A contest that times nothing holds the id 0.
 func TestRequestIdsSkipZeroWhenTheyWrap(t *testing.T) {
 	var d Device

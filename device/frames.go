@@ -21,8 +21,8 @@ func (r *receiver) Frame(rank int, h wire.Header, payload []byte) (more bool) {
 	p, cost := d.peer(rank), cost(len(payload))
 	if covered := p.granted.Covers(cost, false); h.Kind != wire.Eager || p.muted || h.Tag > math.MaxInt || !covered {
 		d.onOther(p, h, payload)
-		// Looking for another frame would delay a copy that can start.
-		return d.wantsMore() && p.copies.Len() != 1
+		// Looking for another frame would delay a copy that can start, unless another receive waits.
+		return d.wantsMore() && (p.copies.Len() != 1 || d.receives.Len() > 0)
 	}
 	p.received++
 	p.granted.Spend(cost)

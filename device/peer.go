@@ -22,6 +22,9 @@ type peer struct {
 	gone  *fault.PeerError
 	muted bool // its frames are ignored: it is gone, it broke the protocol, or it has been told Bye
 	busy  bool // it is in Device.busy
+	// offering says that its last message to be paired with a request was an offer.
+	// A long receive is then best posted at once, while the next is on its way.
+	offering bool
 
 	// sent and received count whole frames. dealtWith is how many of ours it
 	// had dealt with when it closed.

@@ -149,6 +149,7 @@ func (d *Device) recycleOffer(offer *wire.OfferBody) {
 
 // pair gives a receive its message: a payload, or an offer if that is not nil.
 func (d *Device) pair(r *request, p *peer, tag int, arg uint64, payload []byte, offer *wire.OfferBody) {
+	p.offering = offer != nil
 	size := len(payload)
 	if offer != nil {
 		size = offer.Size

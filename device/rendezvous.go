@@ -120,48 +120,6 @@ func (d *Device) ask(p *peer, id uint64, body wire.AskBody) {
 	d.control(p, wire.Header{Kind: wire.Ask, Tag: id}, body.Append(d.body[:0]))
 }
 
-// splitFrom is the length from which two CPUs that copy half each, at the price
-// of two more frames and a system call, beat one.
-const splitFrom = 48 << 10
-
-// headStart is about what the receiver copies while its Ask and the answer travel.
-const headStart = 6 << 10
-
-// share decides who copies what, when a fetch reaches the head of its queue. It
-// leaves in t what this rank reads, and asks the sender for the rest.
-func (d *Device) share(p *peer, r *request, t *transfer) {
-	t.action = pull
-	if t.place.Key != 0 && t.end < splitFrom {
-		return
-	}
-	to := d.locate(p, r)
-	rest := wire.AskBody{ID: r.id, End: t.end, Last: true} // by default, all of it
-	if !d.mayContest(p, t, to) || !p.contest.start(r.id, t.end, clock()) {
-		d.lent(to, t.end)
-		rest.To = to
-		switch {
-		case to.Key != 0 && t.place.Key == 0: // only the sender can make it a plain copy
-		case t.end < splitFrom, to == wire.Place{}, t.place.Key != 0 && to.Key == 0:
-			return
-		case d.pace.crowded: // the sender may have no CPU
-			return
-		case r.run != nil && r.step >= r.run.results: // the sender has just computed it, so it is in that CPU's cache
-		case d.offers > 0: // in an exchange, the sender has its own fetching to do
-			return
-		default:
-			rest.Start, rest.Last = (t.end/2+headStart)&^63, false
-		}
-	}
-	d.ask(p, t.theirs, rest)
-	t.end = rest.Start
-}
-
-// mayContest reports whether a fetch would need a system call, and has both CPUs to itself.
-func (d *Device) mayContest(p *peer, t *transfer, to wire.Place) bool {
-	return t.end > contestFrom && t.end <= contestTo && t.place.Key|to.Key == 0 &&
-		!d.pace.crowded && d.offers == 0 && p.copies.Len() == 1 && d.find(p.contest.timed) == nil
-}
-
 func (d *Device) onAsk(p *peer, h wire.Header, payload []byte) bool {
 	ask, ok := wire.ParseAsk(payload)
 	r := d.addressed(p, h.Tag)

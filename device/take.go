@@ -41,7 +41,7 @@ func (e *Endpoint) RecvNow(s *op.Space, m *op.Message) int {
 		return notYet
 	}
 	p, closed := d.peers[s.Group.World(m.Peer)], s.Closed.Load()
-	if p == nil || e.closed || closed {
+	if p == nil || e.closed || closed || p.offering && len(m.Buf) > p.Eager {
 		d.mu.Unlock()
 		return unfit
 	}

@@ -35,9 +35,8 @@ type peer struct {
 	cancel  context.CancelFunc
 }
 
-// Traits keeps to the least eager limit: past it, one copy beats two.
 func (p *peer) Traits() link.Traits {
-	return link.Traits{Name: "shm", Eager: wire.MinEager, Memory: p, Spinner: p}
+	return link.Traits{Name: "shm", Eager: p.carrier.geometry.eager(), Memory: p, Spinner: p}
 }
 
 func (p *peer) Send(h wire.Header, payload []byte) bool {

@@ -15,7 +15,7 @@ const (
 func (r *ring) slot(n uint32) *slot { return &r.slots[int(n*slotStride)&(len(r.slots)-1)] }
 
 // ahead returns the lines of the data area that the next payload would take if
-// it had n bytes, like the last. Bulk chunks are left to the hardware.
+// it had n bytes, like the last. Longer ones are left to the hardware.
 func (w *writer) ahead(n int) []byte {
 	if n <= inlineSize || n > wire.MinEager {
 		return nil
