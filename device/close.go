@@ -92,6 +92,7 @@ func (d *Device) stopOperations() {
 // takeLeave says Bye to the peers that are ready for it, and ends the wait in
 // Close when all are settled.
 func (d *Device) takeLeave() {
+	d.sweep() // a peer that has been told Bye gets no more answers
 	waiting := false
 	for _, p := range d.known {
 		if p.gone != nil || p.rank == d.rank {

@@ -96,7 +96,9 @@ func (d *Device) onFrame(p *peer, h wire.Header, payload []byte) bool {
 	case wire.Result:
 		return d.onResult(p, h)
 	case wire.Withdraw:
-		d.onWithdraw(p, h.Arg)
+		d.onWithdraw(p, h)
+	case wire.WithdrawActive:
+		d.onWithdrawActive(p, h)
 	case wire.Credit:
 		return p.credit.Refund(h.Arg)
 	case wire.Put, wire.Get, wire.Atomic:

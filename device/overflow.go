@@ -54,26 +54,26 @@ func (d *Device) spill(key matching.Key, a *arrival) bool {
 	return true
 }
 
-// dig finds the oldest piled message that fits a pattern. It moves it to the
-// table, from which the caller must remove it.
-func (d *Device) dig(pattern matching.Key) *matching.Message[arrival] {
+// dig finds the oldest piled message that fits a pattern, and is the offer with
+// that id unless id is nil. It moves it to the table, from which the caller must remove it.
+func (d *Device) dig(pattern matching.Key, id *uint64) *matching.Message[arrival] {
 	if pattern.Rank != op.AnyRank {
-		return d.digPile(pattern)
+		return d.digPile(pattern, id)
 	}
 	for pattern.Rank = range d.piles[pattern.Space] {
-		if m := d.digPile(pattern); m != nil {
+		if m := d.digPile(pattern, id); m != nil {
 			return m
 		}
 	}
 	return nil
 }
 
-func (d *Device) digPile(key matching.Key) (m *matching.Message[arrival]) {
+func (d *Device) digPile(key matching.Key, id *uint64) (m *matching.Message[arrival]) {
 	s, tag, anyTag := d.piles[key.Space][key.Rank], uint64(key.Tag), key.Tag == op.AnyTag
 	if s == nil || !anyTag && (tag < s.lowest || tag > s.highest) {
 		return nil
 	}
-	wanted := func(e spilled) bool { return anyTag || e.Tag == tag }
+	wanted := func(e spilled) bool { return (anyTag || e.Tag == tag) && (id == nil || e.Offered && e.Offer.ID == *id) }
 	for m == nil && s.Len() > 0 {
 		e := s.Pop()
 		if held := d.unpile(key, e); wanted(e) {

@@ -61,7 +61,7 @@ func (d *Device) match(r *request, pattern matching.Key) *fault.PeerError {
 	for {
 		m := d.messages.Find(pattern)
 		if m == nil && d.piled > 0 {
-			m = d.dig(pattern)
+			m = d.dig(pattern, nil)
 		}
 		if m == nil {
 			break

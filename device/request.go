@@ -228,7 +228,14 @@ func (d *Device) withdraw(r *request, cause error) {
 		d.finish(r, cause)
 	case r.stage == offered:
 		r.stage, r.err = withdrawing, cause
-		d.control(d.peers[r.peer], wire.Header{Kind: wire.Withdraw, Arg: r.id}, nil)
+		h := d.header(r)
+		if r.kind == activeKind {
+			h.Kind, h.Tag = wire.WithdrawActive, h.Arg
+		} else {
+			h.Kind = wire.Withdraw
+		}
+		h.Arg = r.id
+		d.control(d.peers[r.peer], h, nil)
 	case r.kind == drainKind:
 		d.endDrain(r, d.blame(r, cause))
 	}

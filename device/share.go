@@ -6,8 +6,8 @@ import "github.com/golci/golci/internal/wire"
 // of two more frames and a system call, beat one.
 const splitFrom = 48 << 10
 
-// Of several messages that are shorter than turnsBelow, the ranks copy every other
-// one each, which takes half the system calls that halving them would.
+// Of several messages between the eager limit and turnsBelow, the ranks copy every
+// other one each, which takes half the system calls that halving them would.
 const turnsBelow = 256 << 10
 
 // headStart is about what the receiver copies while its Ask and the answer travel.
@@ -34,7 +34,7 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 		case t.end >= splitFrom && r.run != nil && r.step >= r.run.results: // the sender has just computed it, so it is in that CPU's cache
 		case d.offers > 0: // in an exchange, the sender has its own fetching to do
 			return
-		case t.end < turnsBelow && p.copies.Len() > 1:
+		case t.end > p.Eager && t.end < turnsBelow && p.copies.Len() > 1:
 			if p.copies.Len()%2 == 1 {
 				return
 			}

@@ -27,7 +27,7 @@ const (
 // What takeWhole returns for a length if it takes nothing.
 const (
 	notYet = -1
-	unfit  = -2 // the message is here, and needs the general path
+	unfit  = -2 // the message needs the general path
 )
 
 // maxTurns is how often a receive lets other goroutines run before it is posted.

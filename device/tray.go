@@ -88,8 +88,9 @@ func (t *tray) holdsFrom(endpoint uint32) bool {
 	return false
 }
 
-// removeOffers takes out the offered letters whose id is picked.
-func (t *tray) removeOffers(pick func(id uint64) bool) {
+// removeOffers takes out the offered letters whose id is picked, and reports
+// whether there were any.
+func (t *tray) removeOffers(pick func(id uint64) bool) bool {
 	before := t.len()
 	t.letters.Filter(func(l letter) bool { return l.offer == nil || !pick(l.offer.ID) })
 	if t.later != nil {
@@ -97,4 +98,5 @@ func (t *tray) removeOffers(pick func(id uint64) bool) {
 	}
 	t.refill()
 	t.peer.letters -= before - t.len()
+	return t.len() < before
 }

@@ -253,38 +253,50 @@ func BenchmarkWithdrawFlood(b *testing.B) {
 	}
 }
 
-// The receiver may still be gathering the withdrawals when its receive comes.
-func TestOffersOfAClosedEndpointAreNotDelivered(t *testing.T) {
+// Requests for offers that lie behind many others gather at the receiver for a while.
+func TestDeepOffersAreWithdrawnWhateverTheReceiverDoesNext(t *testing.T) {
 	t.Parallel()
-	const offers, bystanders = 20, 5000 // whose withdrawals fit in a ring, and who make a sweep slow
-	each(t, []setup{shm, tcp, manual}, 2, func(t *testing.T, rt *lci.Runtime) {
-		outcomes := lci.NewQueue(rt.Device())
-		if rt.Rank() == 1 {
-			awaitCue(t, rt, 0)
-			cue(t, rt, 0)
-			awaitCue(t, rt, 0)
-			must(t, rt.World().Handle(1, outcomes))
-			receive(t, rt, 0, 7, []byte("last"))
-			barrier(t, rt)
-			return
-		}
-		e, buf := open(rt.Device().NewEndpoint()), make([]byte, large)
-		for range offers / 2 {
-			must(t, lci.Send().Endpoint(e).To(1).Tag(7).Buf(buf).Post(outcomes))
-			must(t, lci.AM().Endpoint(e).To(1).RemoteComp(1).Buf(buf).Post(outcomes))
-		}
-		for range bystanders {
-			send(t, rt, 1, 8, nil)
-		}
-		cue(t, rt, 1)
-		awaitCue(t, rt, 1)
-		must(t, e.Close())
-		cue(t, rt, 1)
-		send(t, rt, 1, 7, []byte("last"))
-		for range offers {
-			_, err := outcomes.Wait(t.Context())
-			failsWith(t, err, lci.ErrClosed)
-		}
-		barrier(t, rt)
-	})
+	const ahead, withdrawn = 100, 10 // of sends, and of active messages; the requests fit in a ring
+	for _, next := range []string{"receives", "closes", "computes"} {
+		t.Run(next, func(t *testing.T) {
+			each(t, []setup{shm, tcp, manual}, 2, pair(func(t *testing.T, rt *lci.Runtime, _ chan int) {
+				e, outcomes := open(rt.Device().NewEndpoint()), lci.NewQueue(rt.Device())
+				post := func(e *lci.Endpoint, n int, buf []byte, c lci.Comp) {
+					for range n {
+						must(t, lci.Send().Endpoint(e).To(1).Tag(7).Buf(buf).Post(c))
+						must(t, lci.AM().Endpoint(e).To(1).RemoteComp(1).Buf(buf).Post(c))
+					}
+				}
+				post(rt.Device().Endpoint(), ahead, nil, nil)
+				post(e, withdrawn, make([]byte, large), outcomes)
+				must(t, lci.Send().Endpoint(e).To(1).Tag(8).Call()) // which leaves after the offers
+				cue(t, rt, 1)
+				awaitCue(t, rt, 1)
+				must(t, e.Close())
+				send(t, rt, 1, 7, []byte("last"))
+				send(t, rt, 1, 9, nil)
+				for range 2 * withdrawn {
+					_, err := outcomes.Wait(t.Context())
+					failsWith(t, err, lci.ErrClosed)
+				}
+			}, func(t *testing.T, rt *lci.Runtime, over chan int) {
+				awaitCue(t, rt, 0)
+				cue(t, rt, 0)
+				receive(t, rt, 0, 9, nil)
+				switch next {
+				case "receives":
+					arrived := lci.NewCounter(rt.Device())
+					must(t, rt.World().Handle(1, arrived))
+					for range ahead {
+						receive(t, rt, 0, 7, nil)
+					}
+					receive(t, rt, 0, 7, []byte("last"))
+					must(t, arrived.Wait(t.Context(), ahead))
+				case "closes":
+					must(t, rt.Close())
+				}
+				<-over
+			}))
+		})
+	}
 }

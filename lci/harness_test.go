@@ -35,7 +35,7 @@ var (
 const small, large = 8, 300_007
 
 // sizes lie on each side of the protocols' thresholds.
-var sizes = []int{0, 1, small, 1000, 8<<10 - 1, 8 << 10, 8<<10 + 1, 32 << 10, 64<<10 + 1, large, 1<<20 + 3}
+var sizes = []int{0, 1, small, 1000, 8<<10 - 1, 8 << 10, 8<<10 + 1, 16 << 10, 16<<10 + 1, 32 << 10, 64<<10 + 1, large, 1<<20 + 3}
 
 // with returns s with more options.
 func (s setup) with(opts ...lci.Option) setup {

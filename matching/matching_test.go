@@ -113,14 +113,19 @@ func TestMessagesAgainstModel(t *testing.T) {
 					model = slices.Delete(model, i, i+1)
 				}
 			}
-			if ms.Len() != len(model) || step%20 == 0 && !slices.EqualFunc(slices.Collect(ms.All()), model, same) {
-				t.Fatalf("seed %d, step %d: the messages are not those of %v", seed, step, model)
+			if key := draw.message(); ms.Len() != len(model) || step%20 == 0 && !lists(&ms, model, key) {
+				t.Fatalf("seed %d, step %d: the messages, or those under %v, are not those of %v", seed, step, key, model)
 			}
 		}
 	}
 }
 
-func same(m *Message[int], e entry) bool { return m.Value == e.id }
+// lists reports whether All and Under agree with the model.
+func lists(ms *Messages[int], model []entry, key Key) bool {
+	same := func(m *Message[int], e entry) bool { return m.Value == e.id }
+	under := slices.DeleteFunc(slices.Clone(model), func(e entry) bool { return e.key != key })
+	return slices.EqualFunc(slices.Collect(ms.All()), model, same) && slices.EqualFunc(slices.Collect(ms.Under(key)), under, same)
+}
 
 var shapeNames = [shapes]string{"exact", "anyRank", "anyTag", "anyBoth"}
 

@@ -79,6 +79,17 @@ func (ms *Messages[T]) Find(pattern Key) *Message[T] {
 	return nil
 }
 
+// Under yields the messages with key k, oldest first. The caller may remove one
+// and stop.
+func (ms *Messages[T]) Under(k Key) iter.Seq[*Message[T]] {
+	return func(yield func(*Message[T]) bool) {
+		first := ms.table.oldest(k)
+		for n := first; n != nil && yield(n.entry) && n.next != first; {
+			n = n.next
+		}
+	}
+}
+
 // All yields the messages, oldest first. The caller may remove the one it is given.
 func (ms *Messages[T]) All() iter.Seq[*Message[T]] {
 	return func(yield func(*Message[T]) bool) {

@@ -50,7 +50,8 @@ const (
 	// Result ends the receiver's operation Tag. Space is an Outcome, and Arg
 	// an atomic's old value.
 	Result
-	// Withdraw asks for the Offer or ActiveOffer with id Arg back.
+	// Withdraw asks for an Offer back. Space and Tag are the offer's, and Arg
+	// is its id.
 	Withdraw
 	// Credit returns Arg bytes of the receiver's share of the budget.
 	Credit
@@ -58,6 +59,9 @@ const (
 	Active
 	// ActiveOffer is to Active what Offer is to Eager.
 	ActiveOffer
+	// WithdrawActive is to ActiveOffer what Withdraw is to Offer, with the
+	// offer's Address in Tag.
+	WithdrawActive
 	// Put starts the sender's put Tag, for group Space. The payload is an
 	// AccessBody, and then the data if it fits.
 	Put
