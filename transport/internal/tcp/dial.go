@@ -142,13 +142,12 @@ func connect(ctx context.Context, to netip.AddrPort, timeout time.Duration) (soc
 	defer cancel()
 	conn, err := netpoll.DialTCP(ctx, "tcp", nil, &netpoll.TCPAddr{TCPAddr: *net.TCPAddrFromAddrPort(to)})
 	if errors.Is(err, netpoll.ErrConnClosed) {
-		// Netpoll says this of a refusal and of an unreachable host alike.
-		// Only the first is a death, so ask again in a way that tells.
-		again, cause := new(net.Dialer).DialContext(ctx, "tcp", to.String())
-		if cause == nil {
-			again.Close()
-		} else {
-			err = cause
+		// Netpoll says this of a refusal, an unreachable host and a quick hang-up
+		// alike. Only the first is a death, so ask again in a way that tells.
+		var again net.Conn
+		if again, err = new(net.Dialer).DialContext(ctx, "tcp", to.String()); err == nil {
+			defer again.Close()
+			return copySocket(again.(*net.TCPConn))
 		}
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {

@@ -23,6 +23,7 @@ func TestFaults(t *testing.T) {
 		"Strangers":         testStrangers,
 		"WrongHosts":        testWrongHosts,
 		"NoRightHost":       testNoRightHost,
+		"HangUpInTheDial":   testHangUpInTheDial,
 		"PausedPeer":        testPausedPeer,
 		"PausedAcceptor":    func(t *testing.T) { testStalledHandshake(t, false) },
 		"PausedDialer":      func(t *testing.T) { testStalledHandshake(t, true) },
@@ -90,6 +91,17 @@ func testNoRightHost(t *testing.T) {
 	a.send(noAnswer, nil)
 	for _, text := range []string{"cannot be reached", "timeout", "handshake", "secret"} {
 		a.wantDown(t, false, text)
+	}
+}
+
+// Netpoll's dial fails if the hang-up comes before it has looked.
+func testHangUpInTheDial(t *testing.T) {
+	b := newSleeper(t, 1)
+	to := netip.MustParseAddrPort(b.at(decoy(t, b, 4, hangsUp)))
+	for range 500 {
+		s, err := connect(t.Context(), to, time.Minute)
+		must(t, err)
+		s.close()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,13 +31,19 @@ func listen(ip netip.Addr) (s socket, port uint16, err error) {
 		return noSocket, 0, err
 	}
 	defer ln.Close()
-	raw, err := ln.(*net.TCPListener).SyscallConn()
+	s, err = copySocket(ln.(*net.TCPListener))
+	return s, ln.Addr().(*net.TCPAddr).AddrPort().Port(), err
+}
+
+// copySocket returns a descriptor of our own for one of package net's.
+func copySocket(c syscall.Conn) (socket, error) {
+	raw, err := c.SyscallConn()
 	if err != nil {
-		return noSocket, 0, err
+		return noSocket, err
 	}
-	var dupErr error
+	s, dupErr := noSocket, error(nil)
 	err = raw.Control(func(fd uintptr) { s, dupErr = socket(fd).dup() })
-	return s, ln.Addr().(*net.TCPAddr).AddrPort().Port(), errors.Join(err, dupErr)
+	return s, errors.Join(err, dupErr)
 }
 
 func (s socket) dup() (socket, error) {
