@@ -9,9 +9,11 @@ import (
 const (
 	// By default a rank's rings share dataBudget, within these bounds for
 	// each. With their slots they come to some 10 MiB a rank, up to 256 ranks.
+	// The largest outgrows a core's own cache, so the writer need not take each
+	// line back from the reader's: that would cost a 4 KiB message 40% more.
 	dataBudget     = 8 << 20
 	minDefaultData = 32 << 10
-	maxDefaultData = 512 << 10
+	maxDefaultData = 2 << 20
 
 	// minData holds two of the longest frames. Less would not do: a payload
 	// that does not fit before the end of the area wastes what is left there.
