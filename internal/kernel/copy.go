@@ -6,9 +6,9 @@ import (
 	"github.com/golci/golci/internal/view"
 )
 
-// Between these lengths the built-in copy uses a string instruction, which
-// takes half as long again as a vector loop once the bytes outgrow the
-// second-level cache. Past them it bypasses the cache, and wins.
+// Between these lengths the built-in copy can take half as long again as a plain
+// vector loop, once the bytes outgrow the second-level cache. Past them its
+// stores bypass the cache, and it wins.
 const (
 	vectorCopyFrom = 256 << 10
 	vectorCopyTo   = 2 << 20

@@ -45,6 +45,9 @@ func (p *peer) Send(h wire.Header, payload []byte) bool {
 		s, later := w.slot(w.next.slots), w.slot(w.next.slots+1+claimLead)
 		view.Copy(s.inline[:], payload)
 		commit(s, w.label(s, h, n), later, nil)
+		if w.next.slots%seizeRun == 0 {
+			w.seize()
+		}
 	} else if w.fits(n) || p.findRoom(n) {
 		w.put(h, payload)
 	} else {

@@ -14,6 +14,26 @@ const (
 // slot returns the place of the frame that has n others before it.
 func (r *ring) slot(n uint32) *slot { return &r.slots[int(n*slotStride)&(len(r.slots)-1)] }
 
+// Some processors ignore a claim on a line that they still share with the
+// reader, and then every frame waits for its own. Real stores are never ignored,
+// and a run of them waits only once. So after every seizeRun short frames the
+// writer stores to as many slots, from seizeLead frames on.
+const (
+	seizeRun  = 8
+	seizeLead = 8
+)
+
+// seize takes a run of slots from the reader's cache, if all are known to be free.
+func (w *writer) seize() {
+	first := w.next.slots + seizeLead
+	if int(first+seizeRun-w.freed.slots) > len(w.slots) {
+		return
+	}
+	for n := range uint32(seizeRun) {
+		w.slot(first + n).arg = 0
+	}
+}
+
 // ahead returns the lines of the data area that the next payload would take if
 // it had n bytes, like the last. Longer ones are left to the hardware.
 func (w *writer) ahead(n int) []byte {
