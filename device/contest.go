@@ -69,3 +69,33 @@ func (c *contest) end(size int, now time.Duration) {
 		*mean += min(took-*mean, *mean) / 8
 	}
 }
+
+// ringIsFaster is the advice in an Ask that lets the sender stretch.
+const ringIsFaster = 1
+
+// advice returns what to tell the sender of a fetch that goes through the ring.
+func (c *contest) advice(size int) uint64 {
+	if c.class(size).ringLeads {
+		return ringIsFaster
+	}
+	return 0
+}
+
+// stretchMessages is how many go whole on one advice. The next is offered, which
+// keeps the receiver's contest up to date.
+const stretchMessages = 128
+
+// stretch lets messages of up to size bytes go whole for a while, if the link takes
+// them. They would cross the ring anyway, and so save the rendezvous's round trip.
+func (p *peer) stretch(size int) {
+	if size > p.Eager && size <= p.Eager+p.Stretch {
+		p.whole, p.stretches = size, stretchMessages
+	}
+}
+
+// stretched notes that a message longer than Eager has gone whole.
+func (p *peer) stretched() {
+	if p.stretches--; p.stretches == 0 {
+		p.whole = p.Eager
+	}
+}

@@ -21,7 +21,7 @@ func (d *Device) borrow(p *peer, r *request, id uint64) bool {
 		return false
 	}
 	r.onLoan, r.value = true, id
-	d.ask(p, id, wire.AskBody{ID: r.id, End: r.want, Loan: true})
+	d.ask(p, id, 0, wire.AskBody{ID: r.id, End: r.want, Loan: true})
 	return true
 }
 

@@ -30,6 +30,10 @@ type peer struct {
 	// had dealt with when it closed.
 	sent, received, dealtWith uint64
 
+	// whole is the longest message that goes in one frame: Eager, or more for the
+	// next stretches messages that are longer than that.
+	whole, stretches int
+
 	credit  endpoint.Credit // ours, with it
 	granted endpoint.Credit // its, with us
 	backlog int             // requests for it in any endpoint's backlog
@@ -64,6 +68,7 @@ func (d *Device) meet(rank int) *peer {
 	l := d.links[rank]
 	p := &peer{rank: rank, link: l, Traits: l.Traits(),
 		credit: endpoint.NewCredit(d.shares[rank]), granted: endpoint.NewCredit(d.shares[d.rank])}
+	p.whole = p.Eager
 	d.peers[rank] = p
 	d.known = append(d.known, p)
 	return p

@@ -95,7 +95,7 @@ func (d *Device) fetch(p *peer, r *request, offer *wire.OfferBody) {
 	case p.Memory == nil || r.layout != nil || offer.From == wire.Place{}:
 		to := d.locate(p, r)
 		d.lent(to, r.want)
-		d.ask(p, offer.ID, wire.AskBody{ID: r.id, End: r.want, Last: true, To: to})
+		d.ask(p, offer.ID, 0, wire.AskBody{ID: r.id, End: r.want, Last: true, To: to})
 	default:
 		d.enqueue(p, &p.copies, transfer{action: plan, id: r.id, theirs: offer.ID, end: r.want, place: offer.From})
 	}
@@ -115,9 +115,9 @@ func (d *Device) copyOwn(r *request, id uint64) bool {
 	return true
 }
 
-// ask has the sender of offer id move a range.
-func (d *Device) ask(p *peer, id uint64, body wire.AskBody) {
-	d.control(p, wire.Header{Kind: wire.Ask, Tag: id}, body.Append(d.body[:0]))
+// ask has the sender of offer id move a range. The advice is ringIsFaster or 0.
+func (d *Device) ask(p *peer, id, advice uint64, body wire.AskBody) {
+	d.control(p, wire.Header{Kind: wire.Ask, Tag: id, Arg: advice}, body.Append(d.body[:0]))
 }
 
 func (d *Device) onAsk(p *peer, h wire.Header, payload []byte) bool {
@@ -134,6 +134,9 @@ func (d *Device) onAsk(p *peer, h wire.Header, payload []byte) bool {
 		if r.layout == nil {
 			d.lent(wire.Place{Addr: view.Address(r.buf)}, ask.End)
 		}
+	}
+	if h.Arg == ringIsFaster {
+		p.stretch(r.size)
 	}
 	r.transfers++
 	t := transfer{action: stream, id: r.id, theirs: ask.ID, at: ask.Start, start: ask.Start, end: ask.End, place: ask.To}

@@ -39,7 +39,7 @@ func (e *Endpoint) Send(c *op.Call, m *op.Message, st *op.Status) error {
 // leave half the credit alone, so that those stuck at their target delay no send.
 func (p *peer) takesWhole(active bool, n int) bool {
 	covered := p.credit.Covers(cost(n), active)
-	return covered && n <= p.Eager && !p.muted
+	return covered && n <= p.whole && !p.muted
 }
 
 // sendWhole sends a message in one frame, if there is credit and room for it.
@@ -63,6 +63,9 @@ func (p *peer) sentWhole(active bool, n int) {
 	op.Note(count, n)
 	p.sent++
 	p.credit.Spend(cost(n))
+	if n > p.Eager {
+		p.stretched()
+	}
 }
 
 // keepCopy frees the caller's buffer by giving r a packed copy.

@@ -22,7 +22,10 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 	}
 	to := d.locate(p, r)
 	rest := wire.AskBody{ID: r.id, End: t.end, Last: true} // by default, all of it
-	if !d.mayContest(p, t, to) || !p.contest.start(r.id, t.end, clock()) {
+	var advice uint64
+	if d.mayContest(p, t, to) && p.contest.start(r.id, t.end, clock()) {
+		advice = p.contest.advice(t.end)
+	} else {
 		d.lent(to, t.end)
 		rest.To = to
 		switch {
@@ -44,7 +47,7 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 			rest.Start, rest.Last = (t.end/2+headStart)&^63, false
 		}
 	}
-	d.ask(p, t.theirs, rest)
+	d.ask(p, t.theirs, advice, rest)
 	t.end = rest.Start
 }
 

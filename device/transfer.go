@@ -92,7 +92,7 @@ func (d *Device) step(p *peer, t *transfer, limit int) bool {
 func (d *Device) stepPull(p *peer, r *request, t *transfer, limit int) bool {
 	n := min(t.end-t.at, max(limit, stepBytes/2))
 	if !d.read(p, r.buf[t.at:t.at+n], t.place, t.at) {
-		d.ask(p, t.theirs, wire.AskBody{ID: r.id, Start: t.at, End: t.end, Last: true})
+		d.ask(p, t.theirs, 0, wire.AskBody{ID: r.id, Start: t.at, End: t.end, Last: true})
 		return true
 	}
 	if t.at += n; t.at == t.end {

@@ -78,7 +78,7 @@ type Carrier interface {
 // frame that was taken needs nothing more from a handshake. A link that is
 // broken has no room either, until Receiver.Down reports it.
 type Link interface {
-	// Send takes a whole frame, of at most Traits().Eager + wire.MaxBody
+	// Send takes a whole frame, of at most Eager + Stretch + wire.MaxBody
 	// bytes, or returns false if there is no room. It may be called from a
 	// Receiver's methods.
 	Send(h wire.Header, payload []byte) bool
@@ -94,6 +94,7 @@ type Link interface {
 type Traits struct {
 	Name     string  // "shm", "tcp", "mem" or "self"
 	Eager    int     // the longest message worth one frame; at least wire.MinEager
+	Stretch  int     // how much longer one can be, which pays only between cores that share a cache
 	Buffered bool    // whether frames may wait for Flush or Poll
 	Memory   Memory  // nil unless the peer is on this host
 	Spinner  Spinner // nil unless looking for a frame costs no system call

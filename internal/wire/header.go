@@ -40,7 +40,8 @@ const (
 	// Offer is the envelope of a message whose payload stays with the sender.
 	// The header is Eager's, and the payload an OfferBody.
 	Offer
-	// Ask has the sender of offer Tag move a range, given as an AskBody.
+	// Ask has the sender of offer Tag move a range, given as an AskBody. An Arg
+	// of 1 says that messages of this length arrive soonest through the link.
 	Ask
 	// Data is bulk payload for the receiver's operation Tag.
 	Data

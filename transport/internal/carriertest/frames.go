@@ -16,7 +16,7 @@ func testOrder(t *testing.T, open opener) {
 func testSizes(t *testing.T, open opener) {
 	j, a, b := newPair(t, open)
 	traits := a.links[1].Traits()
-	longest := traits.Eager + wire.MaxBody
+	longest := traits.Eager + traits.Stretch + wire.MaxBody
 	if traits.Name == "" || traits.Eager < wire.MinEager || longest > wire.MaxPayload {
 		t.Fatalf("traits are %+v", traits)
 	}

@@ -20,7 +20,7 @@ type sender struct {
 }
 
 func (s *sender) Traits() link.Traits {
-	return link.Traits{Name: "mem", Eager: wire.MinEager, Lender: s}
+	return link.Traits{Name: "mem", Eager: wire.MinEager, Stretch: wire.MinEager, Lender: s}
 }
 
 func (s *sender) WorthLending(int) bool { return s.c.faults.oneIn(3) }

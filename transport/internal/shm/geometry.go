@@ -29,8 +29,8 @@ const (
 	// A ring with largeData bytes is of a host with few ranks.
 	largeData = 256 << 10
 
-	// Up to maxEager, two copies beat a rendezvous even between cores that share no cache.
-	maxEager = 16 << 10
+	// Past maxWhole, a message arrives sooner in chunks.
+	maxWhole = 32 << 10
 
 	// bulkChunk is short enough for the reader to copy one piece out while the
 	// writer copies the next in.
@@ -64,11 +64,11 @@ func (g geometry) bytes() int { return headerSize + int(g.Slots)*lineSize + int(
 
 func (g geometry) chunk() int { return min(bulkChunk, int(g.Data)/4&^(lineSize-1)) }
 
-// eager is the longest message that goes whole. A ring holds 16, unless it is small.
-func (g geometry) eager() int { return max(wire.MinEager, min(maxEager, int(g.Data)/16)) }
+// whole is the longest message that a frame takes. A ring holds 16, unless it is small.
+func (g geometry) whole() int { return max(wire.MinEager, min(maxWhole, int(g.Data)/16)) }
 
 // longest is the limit of a payload, bulk or not.
-func (g geometry) longest() int { return max(g.eager()+wire.MaxBody, g.chunk()) }
+func (g geometry) longest() int { return max(g.whole()+wire.MaxBody, g.chunk()) }
 
 // batch is how much a reader may have read without returning it. Even with that
 // much held back, an empty ring has room for the longest payload and for the

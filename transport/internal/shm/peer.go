@@ -36,7 +36,7 @@ type peer struct {
 }
 
 func (p *peer) Traits() link.Traits {
-	return link.Traits{Name: "shm", Eager: p.carrier.geometry.eager(), Memory: p, Spinner: p}
+	return link.Traits{Name: "shm", Eager: wire.MinEager, Stretch: p.carrier.geometry.whole() - wire.MinEager, Memory: p, Spinner: p}
 }
 
 func (p *peer) Send(h wire.Header, payload []byte) bool {
