@@ -31,23 +31,29 @@ const (
 	contestClasses = 4
 	contestTo      = contestFrom << contestClasses
 
-	// A rematch has several rounds, since the loser's first ones find cold caches.
-	rematchEvery  = 1024
-	rematchRounds = 20
+	// A rematch moves enough to go round a ring and on, since the loser's first
+	// rounds find cold caches. Of every rematchEvery such spells, one is a rematch.
+	rematchBytes = 3 << 20
+	rematchEvery = 48
 )
 
-func (c *contest) class(size int) *contestClass {
-	return &c.classes[bits.Len(uint((size-1)/contestFrom))-1]
-}
+func classOf(size int) int { return bits.Len(uint((size-1)/contestFrom)) - 1 }
+
+func rematchRounds(size int) int { return rematchBytes / (2 * contestFrom) >> classOf(size) }
+
+func (c *contest) class(size int) *contestClass { return &c.classes[classOf(size)] }
 
 // start times the fetch of a receive whose length is in (contestFrom, contestTo],
 // and reports whether it should go through the ring.
 func (c *contest) start(id uint64, size int, now time.Duration) (ring bool) {
 	class := c.class(size)
 	class.rounds++
-	round := class.rounds % rematchEvery
-	rematch := round >= rematchRounds && round < 2*rematchRounds
-	if !rematch {
+	spell := rematchRounds(size)
+	round := class.rounds % (rematchEvery * spell)
+	rematch := round >= spell && round < 2*spell
+	// Between rematches the lead changes only for a clear gap, or one interruption would do it.
+	gap := max(class.byRing, class.byCall) > min(class.byRing, class.byCall)*3/2
+	if round == 2*spell || gap && !rematch {
 		class.ringLeads = class.byRing != 0 && class.byRing < class.byCall
 	}
 	c.timed, c.began, c.ring = id, now, class.ringLeads != rematch

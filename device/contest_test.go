@@ -6,10 +6,11 @@ import (
 )
 
 func TestContestFollowsTheFasterWay(t *testing.T) {
-	const rounds = 4 * rematchEvery
+	const rematches = 4
 	for _, size := range []int{contestFrom + 1, 2 * contestFrom, 2*contestFrom + 1, contestTo} {
 		var c contest
-		for _, byRing := range []time.Duration{4 * time.Microsecond, 20 * time.Microsecond, 4 * time.Microsecond} {
+		rounds := rematches * rematchEvery * rematchRounds(size)
+		for _, byRing := range []time.Duration{5500 * time.Nanosecond, 20 * time.Microsecond, 4 * time.Microsecond} {
 			const byCall = 6 * time.Microsecond
 			lost := 0
 			for round := range 2 * rounds {
@@ -25,7 +26,7 @@ func TestContestFollowsTheFasterWay(t *testing.T) {
 				}
 				c.end(size, took)
 			}
-			if want := rounds / rematchEvery * rematchRounds; lost != want {
+			if want := rematches * rematchRounds(size); lost != want {
 				t.Errorf("%d bytes, %v by ring: the slower way was taken %d times in %d, want %d", size, byRing, lost, rounds, want)
 			}
 		}
@@ -35,7 +36,7 @@ func TestContestFollowsTheFasterWay(t *testing.T) {
 func TestContestForgetsASlowFirstTime(t *testing.T) {
 	var c contest
 	took := map[bool]time.Duration{false: time.Millisecond, true: 10 * time.Microsecond}
-	for range 2 * rematchRounds {
+	for range 2 * rematchRounds(contestTo) {
 		c.end(contestTo, took[c.start(1, contestTo, 0)])
 		took[false] = 6 * time.Microsecond
 	}
