@@ -34,7 +34,7 @@ const (
 	// A rematch moves enough to go round a ring and on, since the loser's first
 	// rounds find cold caches. Of every rematchEvery such spells, one is a rematch.
 	rematchBytes = 3 << 20
-	rematchEvery = 48
+	rematchEvery = 96
 )
 
 func classOf(size int) int { return bits.Len(uint((size-1)/contestFrom)) - 1 }

@@ -51,8 +51,9 @@ func (d *Device) share(p *peer, r *request, t *transfer) {
 	t.end = rest.Start
 }
 
-// mayContest reports whether a fetch would need a system call, and has both CPUs to itself.
+// mayContest reports whether a fetch would need a system call, and has both CPUs
+// to itself, or to itself and the other half of an exchange.
 func (d *Device) mayContest(p *peer, t *transfer, to wire.Place) bool {
 	return t.end > contestFrom && t.end <= contestTo && t.place.Key|to.Key == 0 &&
-		!d.pace.crowded && d.offers == 0 && p.copies.Len() == 1 && d.find(p.contest.timed) == nil
+		!d.pace.crowded && d.offers <= 1 && p.copies.Len() == 1 && d.find(p.contest.timed) == nil
 }
