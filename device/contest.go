@@ -35,6 +35,10 @@ const (
 	// rounds find cold caches. Of every rematchEvery such spells, one is a rematch.
 	rematchBytes = 3 << 20
 	rematchEvery = 96
+	// It ends after leastRounds if one way is slower by a factor that no cache
+	// explains, as the ring is when the sender is busy computing.
+	leastRounds = 16
+	hopeless    = 8
 )
 
 func classOf(size int) int { return bits.Len(uint((size-1)/contestFrom)) - 1 }
@@ -50,10 +54,13 @@ func (c *contest) start(id uint64, size int, now time.Duration) (ring bool) {
 	class.rounds++
 	spell := rematchRounds(size)
 	round := class.rounds % (rematchEvery * spell)
+	fast, slow := min(class.byRing, class.byCall), max(class.byRing, class.byCall)
+	if round == spell+leastRounds && slow > hopeless*fast {
+		class.rounds, round = 2*spell, 2*spell
+	}
 	rematch := round >= spell && round < 2*spell
 	// Between rematches the lead changes only for a clear gap, or one interruption would do it.
-	gap := max(class.byRing, class.byCall) > min(class.byRing, class.byCall)*3/2
-	if round == 2*spell || gap && !rematch {
+	if round == 2*spell || !rematch && slow > fast*3/2 {
 		class.ringLeads = class.byRing != 0 && class.byRing < class.byCall
 	}
 	c.timed, c.began, c.ring = id, now, class.ringLeads != rematch

@@ -45,6 +45,21 @@ func TestContestForgetsASlowFirstTime(t *testing.T) {
 	}
 }
 
+func TestHopelessRematchEndsEarly(t *testing.T) {
+	const size = contestFrom + 1
+	var c contest
+	took, byRing := map[bool]time.Duration{false: 2 * time.Microsecond, true: time.Millisecond}, 0
+	for range (rematchEvery + 2) * rematchRounds(size) {
+		ring := c.start(1, size, 0)
+		if c.end(size, took[ring]); ring {
+			byRing++
+		}
+	}
+	if byRing != 2*leastRounds {
+		t.Errorf("two rematches took the ring %d times, want %d", byRing, 2*leastRounds)
+	}
+}
+
 // A contest that times nothing holds the id 0.
 func TestRequestIdsSkipZeroWhenTheyWrap(t *testing.T) {
 	var d Device
