@@ -52,6 +52,7 @@ func TestFirstFailureIsNotTheFirstReaped(t *testing.T) {
 			text := strings.Fields(ranks[rank])[1]
 			pid, err := strconv.Atoi(text)
 			check(t, err)
+			reach(t, 'S', text) // the shell puts off a trap that fires just before its read
 			check(t, unix.Kill(pid, sig))
 			reach(t, 'Z', text)
 			sig = unix.SIGUSR2
