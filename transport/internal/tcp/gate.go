@@ -13,7 +13,7 @@ type gate struct {
 	unwatch func() error
 
 	mu      sync.Mutex
-	members map[int]func() // by descriptor; nil once closed
+	members map[int]func() // by descriptor
 }
 
 // A poller has g.announce called whenever a member is ready, until unwatch.
@@ -54,13 +54,18 @@ func (g *gate) leave(fd int) {
 	delete(g.members, fd)
 }
 
-// announce tells the members that are ready. Netpoll may still call it after close.
+// empty has every member leave. Only a member's ready may call it, which holds the lock.
+func (g *gate) empty() {
+	for fd := range g.members {
+		g.set.remove(fd)
+	}
+	clear(g.members)
+}
+
+// announce tells the members that are ready.
 func (g *gate) announce() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.members == nil {
-		return
-	}
 	for _, e := range g.set.ready() {
 		if ready := g.members[e.key()]; ready != nil {
 			ready()
@@ -70,9 +75,8 @@ func (g *gate) announce() {
 
 func (g *gate) close() error {
 	err := g.unwatch()
-	g.mu.Lock()
+	g.mu.Lock() // the last announce may not have returned
 	defer g.mu.Unlock()
-	g.members = nil
 	g.set.close()
 	return err
 }

@@ -24,19 +24,52 @@ func byNetpoll(log *slog.Logger) poller {
 		if err != nil {
 			return nil, err
 		}
-		var serving sync.WaitGroup
-		listener := &gateListener{g, make(chan struct{})}
-		serving.Go(func() {
+		last, err := newLastCall(g)
+		if err != nil {
+			return nil, err
+		}
+		listener, ended := &gateListener{g, make(chan struct{})}, make(chan struct{})
+		go func() {
+			defer close(ended)
 			if err := loop.Serve(listener); err != nil {
 				log.Error("netpoll cannot watch the sockets", "error", err)
 			}
-		})
+		}()
 		<-listener.served
 		return func() error {
-			defer serving.Wait()
-			return loop.Shutdown(context.Background())
+			defer unix.Close(last.fd)
+			g.ask(last.fd, writable)
+			select {
+			case <-last.answered:
+			case <-ended: // it never watched
+			}
+			err := loop.Shutdown(context.Background())
+			<-ended
+			return err
 		}, nil
 	}
+}
+
+// A lastCall makes it safe to shut a loop down. An event that netpoll's poller
+// has fetched points into the loop, unseen by the garbage collector, and Shutdown
+// does not wait for it. So the poller itself is made to empty the gate: it then
+// has no other event for the gate in hand, and can fetch none.
+type lastCall struct {
+	fd       int // a member that is always writable
+	answered chan struct{}
+}
+
+func newLastCall(g *gate) (lastCall, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return lastCall{}, os.NewSyscallError("eventfd", err)
+	}
+	c := lastCall{fd, make(chan struct{})}
+	if err := g.join(fd, func() { g.empty(); close(c.answered) }); err != nil {
+		unix.Close(fd)
+		return lastCall{}, err
+	}
+	return c, nil
 }
 
 // startNetpoll starts the process's pollers. Netpoll panics if it cannot.

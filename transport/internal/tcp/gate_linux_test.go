@@ -1,0 +1,60 @@
+package tcp
+
+import (
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// readyMember opens a gate with one member, and returns a function that has it announced.
+func readyMember(t *testing.T, ready func()) (g *gate, ask func()) {
+	t.Helper()
+	g, err := openGate(byNetpoll(slog.Default()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { unix.Close(fd) })
+	if err := g.join(fd, ready); err != nil {
+		t.Fatal(err)
+	}
+	return g, func() { g.ask(fd, writable) }
+}
+
+// An event that netpoll has fetched points to the gate's loop, unseen by the
+// garbage collector. The poller would call into freed memory if the gate closed first.
+func TestGateOutlivesTheEventsThatNetpollHasFetched(t *testing.T) {
+	entered, proceed := make(chan struct{}), make(chan struct{})
+	stall := func() { entered <- struct{}{}; <-proceed }
+	first, askFirst := readyMember(t, stall)
+	second, askSecond := readyMember(t, stall)
+	var announced atomic.Bool
+	last, askLast := readyMember(t, func() { announced.Store(true) })
+
+	// While the first stalls the poller, the other two become one batch of events.
+	askFirst()
+	<-entered
+	askSecond()
+	askLast()
+	proceed <- struct{}{}
+	<-entered
+
+	time.AfterFunc(50*time.Millisecond, func() { close(proceed) })
+	if err := last.close(); err != nil {
+		t.Error(err)
+	}
+	if !announced.Load() {
+		t.Error("the gate closed while the poller had yet to handle its event")
+	}
+	for _, g := range []*gate{first, second} {
+		if err := g.close(); err != nil {
+			t.Error(err)
+		}
+	}
+}
