@@ -153,6 +153,7 @@ func (d *Device) finish(r *request, err error) {
 	switch r.stage {
 	case backlogged:
 		d.peers[r.peer].backlog--
+		d.rouse() // what was behind it may fit, and Close may have waited for it
 	case posted:
 		d.receives.Remove(&r.posted)
 	case offered, withdrawing:

@@ -122,6 +122,34 @@ func TestWithdrawalThatRacesTheMatchLosesNothing(t *testing.T) {
 	})
 }
 
+func TestWithdrawalFromTheBacklogWakesTheSendBehindIt(t *testing.T) {
+	t.Parallel()
+	sent := make(chan struct{})
+	shm.with(lci.ManualProgress(), lci.RingSize(64<<10)).run(t, 2, func(rt *lci.Runtime) {
+		if barrier(t, rt); rt.Rank() == 1 {
+			<-sent
+			awaitCue(t, rt, 0)
+			return
+		}
+		defer cue(t, rt, 1)
+		defer close(sent)
+		time.Sleep(20 * time.Millisecond) // until the receiver has left the barrier
+		queue, long := lci.NewQueue(rt.Device()), lci.Send().Runtime(rt).To(1).Tag(1).Buf(make([]byte, 8<<10-64))
+		for full := false; !full; {
+			st, err := long.Try(queue)
+			must(t, err)
+			full = st.State == lci.Retry
+		}
+		soon, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		must(t, long.Context(soon).Post(queue))
+		late, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		must(t, lci.Send().Runtime(rt).To(1).Tag(1).Context(late).Call())
+		equal(t, "the deadline by the end of the short send", late.Err(), nil)
+	})
+}
+
 func TestOperationsThatAPausedPeerMustAnswerRunOn(t *testing.T) {
 	t.Parallel()
 	var target lci.RemoteRegion
