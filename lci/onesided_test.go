@@ -252,6 +252,25 @@ func TestAccessThatRacesCloseNeverTouchesReusedMemory(t *testing.T) {
 	}
 }
 
+func TestEveryCloseOfARegionWaitsForTheDevices(t *testing.T) {
+	t.Parallel()
+	shm.run(t, 2, func(rt *lci.Runtime) {
+		region := open(rt.Register(make([]byte, small)))
+		var closers sync.WaitGroup
+		var closed atomic.Int32
+		busy := lci.NewOp(func(_, _ []int) { // the device is in the middle of a pass
+			for range 2 {
+				closers.Go(func() { succeeds(t, region.Close()); closed.Add(1) })
+			}
+			time.Sleep(20 * time.Millisecond)
+			equal(t, "calls of Close that returned", closed.Load(), 0)
+		})
+		must(t, lci.AllReduce(busy).Runtime(rt).SendBuf([]int{0}).RecvBuf([]int{0}).Call())
+		closers.Wait()
+		equal(t, "calls of Close", closed.Load(), 2)
+	})
+}
+
 func TestAllocatedMemoryOutlivesTheRuntime(t *testing.T) {
 	t.Parallel()
 	shm.run(t, 1, func(rt *lci.Runtime) {

@@ -1,6 +1,7 @@
 package lci
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/golci/golci/internal/fault"
@@ -13,6 +14,7 @@ type Region struct {
 	rt     *Runtime
 	core   *region.Region
 	closed atomic.Bool
+	closer sync.Once
 }
 
 // Alloc returns a region of zeroed memory that peers on this host map, so that
@@ -64,9 +66,10 @@ func (r *Region) Remote() RemoteRegion {
 // Close ends peers' access, and frees an allocated region's memory. An access
 // that races it may succeed or fail, but never touches reused memory. This
 // rank's own operations on buffers in the region must be over.
-func (r *Region) Close() error {
+func (r *Region) Close() (err error) {
 	r.closed.Store(true)
-	return within("close region", r.rt.core.CloseRegion(r.core))
+	r.closer.Do(func() { err = r.rt.core.CloseRegion(r.core) }) // a second call waits for the first
+	return within("close region", err)
 }
 
 // RemoteRegion names a region and its owner. It has a fixed size and holds no

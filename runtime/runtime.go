@@ -128,13 +128,13 @@ func budgetOf(slot, budget int) int {
 func (rt *Runtime) adopt(d *device.Device, slot int) bool {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	if rt.closed {
-		return false
-	}
 	if slot == len(rt.devices) {
 		rt.devices = append(rt.devices, nil)
 	}
-	rt.devices[slot] = d
+	rt.devices[slot] = d // also if it is too late, since a device serves regions while it closes
+	if rt.closed {
+		return false
+	}
 	for _, id := range rt.ended {
 		d.CloseSpace(&op.Space{ID: id, Group: rt.world.Space.Group})
 	}
