@@ -43,7 +43,7 @@ func open(cfg link.Config, processors int) (link.Carrier, error) {
 	case len(cfg.Secret) == 0:
 		return nil, fault.Invalidf("TCP needs the job's secret")
 	}
-	gate, err := openGate(byNetpoll(cfg.Log))
+	gate, err := openGate(byNetpoll)
 	if err != nil {
 		return nil, fmt.Errorf("opening TCP: %w", err)
 	}

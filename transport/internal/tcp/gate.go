@@ -66,6 +66,9 @@ func (g *gate) empty() {
 func (g *gate) announce() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if len(g.members) == 0 { // the set may be closed
+		return
+	}
 	for _, e := range g.set.ready() {
 		if ready := g.members[e.key()]; ready != nil {
 			ready()
@@ -77,6 +80,7 @@ func (g *gate) close() error {
 	err := g.unwatch()
 	g.mu.Lock() // the last announce may not have returned
 	defer g.mu.Unlock()
+	clear(g.members)
 	g.set.close()
 	return err
 }

@@ -1,7 +1,7 @@
 package tcp
 
 import (
-	"log/slog"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,7 +12,7 @@ import (
 // readyMember opens a gate with one member, and returns a function that has it announced.
 func readyMember(t *testing.T, ready func()) (g *gate, ask func()) {
 	t.Helper()
-	g, err := openGate(byNetpoll(slog.Default()))
+	g, err := openGate(byNetpoll)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,5 +56,44 @@ func TestGateOutlivesTheEventsThatNetpollHasFetched(t *testing.T) {
 		if err := g.close(); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestGateThatNetpollCannotWatchDoesNotOpen(t *testing.T) {
+	_, err := openGate(func(g *gate) (func() error, error) {
+		// Netpoll's set may not hold sets that are nested as deeply as these.
+		inner := g.set
+		for range 4 {
+			deeper, err := newEpoll()
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(deeper.close)
+			if err := inner.add(deeper.fd, 0, readable); err != nil {
+				t.Fatal(err)
+			}
+			inner = deeper
+		}
+		return byNetpoll(g)
+	})
+	if !errors.Is(err, unix.ELOOP) {
+		t.Errorf("got %v, want the kernel's refusal", err)
+	}
+}
+
+func TestGateClosesThoughThePollerIsStuck(t *testing.T) {
+	stuck, err := openGate(func(g *gate) (func() error, error) {
+		unwatch, err := byNetpoll(g)
+		return func() error {
+			g.mu.Lock() // which the poller needs
+			defer g.mu.Unlock()
+			return unwatch()
+		}, err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := stuck.close(); err == nil {
+		t.Error("the loop was shut down behind the poller's back")
 	}
 }

@@ -4,72 +4,98 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cloudwego/netpoll"
 	"golang.org/x/sys/unix"
 )
 
+// Netpoll's poller gets so many pauses to answer the last call. They are counted,
+// and not timed, so that a process that is stopped meanwhile loses only one.
+const (
+	lastCallPauses = 200
+	lastCallPause  = 25 * time.Millisecond
+)
+
 // byNetpoll has netpoll watch a gate.
-func byNetpoll(log *slog.Logger) poller {
-	return func(g *gate) (func() error, error) {
-		if err := startNetpoll(); err != nil {
-			return nil, err
-		}
-		loop, err := netpoll.NewEventLoop(nil)
-		if err != nil {
-			return nil, err
-		}
-		last, err := newLastCall(g)
-		if err != nil {
-			return nil, err
-		}
-		listener, ended := &gateListener{g, make(chan struct{})}, make(chan struct{})
-		go func() {
-			defer close(ended)
-			if err := loop.Serve(listener); err != nil {
-				log.Error("netpoll cannot watch the sockets", "error", err)
-			}
-		}()
-		<-listener.served
-		return func() error {
-			defer unix.Close(last.fd)
-			g.ask(last.fd, writable)
-			select {
-			case <-last.answered:
-			case <-ended: // it never watched
-			}
-			err := loop.Shutdown(context.Background())
-			<-ended
-			return err
-		}, nil
+func byNetpoll(g *gate) (func() error, error) {
+	if err := startNetpoll(); err != nil {
+		return nil, err
 	}
+	loop, err := netpoll.NewEventLoop(nil)
+	if err != nil {
+		return nil, err
+	}
+	call, err := newRollCall(g)
+	if err != nil {
+		return nil, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- loop.Serve(gateListener{g}) }()
+	g.ask(call.fd, writable)
+	select {
+	case <-call.answered:
+	case err := <-ended:
+		unix.Close(call.fd)
+		return nil, fmt.Errorf("netpoll cannot watch the sockets: %w", err)
+	}
+	return func() error {
+		defer unix.Close(call.fd)
+		if !call.last() {
+			return errors.New("netpoll's poller does not answer, so its loop is left open")
+		}
+		return errors.Join(loop.Shutdown(context.Background()), <-ended)
+	}, nil
 }
 
-// A lastCall makes it safe to shut a loop down. An event that netpoll's poller
-// has fetched points into the loop, unseen by the garbage collector, and Shutdown
-// does not wait for it. So the poller itself is made to empty the gate: it then
-// has no other event for the gate in hand, and can fetch none.
-type lastCall struct {
-	fd       int // a member that is always writable
+// A rollCall is a member that is always writable, so the poller answers it at
+// once. The first answer shows that the gate is watched.
+type rollCall struct {
+	gate     *gate
+	fd       int
+	isLast   atomic.Bool
 	answered chan struct{}
 }
 
-func newLastCall(g *gate) (lastCall, error) {
+func newRollCall(g *gate) (*rollCall, error) {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
-		return lastCall{}, os.NewSyscallError("eventfd", err)
+		return nil, os.NewSyscallError("eventfd", err)
 	}
-	c := lastCall{fd, make(chan struct{})}
-	if err := g.join(fd, func() { g.empty(); close(c.answered) }); err != nil {
+	c := &rollCall{gate: g, fd: fd, answered: make(chan struct{}, 1)}
+	if err := g.join(fd, c.answer); err != nil {
 		unix.Close(fd)
-		return lastCall{}, err
+		return nil, err
 	}
 	return c, nil
+}
+
+func (c *rollCall) answer() {
+	if c.isLast.Load() {
+		c.gate.empty()
+	}
+	signal(c.answered)
+}
+
+// last reports whether the loop may be shut down. An event that netpoll's poller
+// has fetched points into the loop, unseen by the garbage collector, and Shutdown
+// does not wait for it. So the poller itself is made to empty the gate: it then
+// has no other event for the gate in hand, and can fetch none.
+func (c *rollCall) last() bool {
+	c.isLast.Store(true)
+	c.gate.ask(c.fd, writable)
+	for range lastCallPauses {
+		select {
+		case <-c.answered:
+			return true
+		case <-time.After(lastCallPause):
+		}
+	}
+	return false
 }
 
 // startNetpoll starts the process's pollers. Netpoll panics if it cannot.
@@ -85,24 +111,16 @@ func startNetpoll() (err error) {
 
 // gateListener lets a gate pose as a netpoll.Listener: netpoll calls Accept
 // whenever the descriptor is ready, and does nothing more if that returns nil, nil.
-type gateListener struct {
-	gate   *gate
-	served chan struct{} // closed once the loop can be shut down
-}
+type gateListener struct{ gate *gate }
 
-// Fd is called once, by Serve, under the lock that Shutdown takes.
-func (l *gateListener) Fd() int {
-	close(l.served)
-	return l.gate.set.fd
-}
-
-func (l *gateListener) Accept() (net.Conn, error) {
+func (l gateListener) Accept() (net.Conn, error) {
 	l.gate.announce()
 	return nil, nil
 }
 
-func (*gateListener) Close() error   { return nil }
-func (*gateListener) Addr() net.Addr { return &net.TCPAddr{} }
+func (l gateListener) Fd() int      { return l.gate.set.fd }
+func (gateListener) Close() error   { return nil }
+func (gateListener) Addr() net.Addr { return &net.TCPAddr{} }
 
 // byRuntime has Go's own poller watch a gate, which takes no processor while it
 // waits. It reports only edges, so one call of announce must cover all the members.
