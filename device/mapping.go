@@ -4,6 +4,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/golci/golci/internal/membar"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/region"
 	"github.com/golci/golci/internal/wire"
@@ -37,7 +38,13 @@ type mapping struct {
 // held reports whether an access that has just been made can be believed. The
 // owner's Close turns the bytes to zeros, so a get must find the region still open.
 // Other accesses may have told the owner that it is time to close.
-func (m *mapping) held(kind op.AccessKind) bool { return kind != op.Get || m.Open() }
+func (m *mapping) held(kind op.AccessKind) bool {
+	if kind != op.Get {
+		return true
+	}
+	membar.Loads()
+	return m.Open()
+}
 
 // way is how a region can be reached.
 type way uint8

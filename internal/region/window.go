@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/golci/golci/internal/kernel"
+	"github.com/golci/golci/internal/membar"
 	"github.com/golci/golci/internal/op"
 	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/segment"
@@ -49,6 +50,7 @@ func (m *Mapping) Window(s *op.Space, name op.RemoteRegion, t *Tally) *Window {
 // StillOpen reports whether what has just been read can be believed. The owner's
 // Close turns the bytes to zeros.
 func (w *Window) StillOpen() bool {
+	membar.Loads()
 	open := w.Open.Load() != 0
 	runtime.KeepAlive(w)
 	return open
@@ -56,7 +58,7 @@ func (w *Window) StillOpen() bool {
 
 // Copy does a put or a get, and reports whether it was in bounds and the region open.
 func (w *Window) Copy(a *op.Access) bool {
-	if a.Offset < 0 || a.Offset > len(w.Bytes)-len(a.Buf) || !w.StillOpen() {
+	if a.Offset < 0 || a.Offset > len(w.Bytes)-len(a.Buf) || w.Open.Load() == 0 {
 		return false
 	}
 	race.Edge()

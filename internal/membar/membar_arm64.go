@@ -1,0 +1,4 @@
+package membar
+
+// Loads orders earlier loads before later ones.
+func Loads()
