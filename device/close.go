@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/op"
@@ -142,32 +141,12 @@ func (d *Device) failTheRest() {
 	}
 	for r := range d.eachPending {
 		if r.kind != collectiveKind {
-			d.cutOff(r, errDeviceClosed, false)
+			d.cutOff(r, errDeviceClosed)
 		}
 	}
 	d.advanceCollectives()
 	d.messages, d.buffers, d.mailboxes, d.lastBox = matching.Messages[arrival]{}, pool.Pool{}, nil, nil
 	d.overflow = overflow{}
-}
-
-// cutOff fails a request whose peer will not answer. Unless that peer is known
-// to have stopped, it may be in the middle of a copy to or from the buffer.
-func (d *Device) cutOff(r *request, cause error, stopped bool) {
-	if r.exposed && !stopped {
-		d.peers[r.peer].Memory.Revoke()
-		quarantine.Lock()
-		quarantine.buffers = append(quarantine.buffers, r.buf)
-		quarantine.Unlock()
-		r.owned = false
-	}
-	d.finish(r, cause)
-}
-
-// quarantine keeps such buffers for good, since a late write to memory that the
-// collector had reused would corrupt the heap.
-var quarantine struct {
-	sync.Mutex
-	buffers [][]byte
 }
 
 // dismantle releases what a closed device holds. It runs without the lock.

@@ -30,6 +30,7 @@ type run struct {
 	pending int  // sends and receives in flight
 	queued  bool // it is being advanced, or is in Device.advancing
 	patient bool // it is being advanced by a caller that will wait for it
+	tainted bool // a lost peer may yet write to its buffers: see cutOff
 	err     error
 
 	// These and the scratch buffer outlive the run, for the next like it.
@@ -230,7 +231,9 @@ func (d *Device) endRun(r *run) {
 	l := r.lineup
 	i := slices.Index(l.running, r)
 	l.running = slices.Delete(l.running, i, i+1)
-	if len(l.idle) < maxIdleRuns && len(r.buffers[schedule.Scratch]) <= maxIdleScratch {
+	if r.tainted {
+		err = taint(err)
+	} else if len(l.idle) < maxIdleRuns && len(r.buffers[schedule.Scratch]) <= maxIdleScratch {
 		l.idle = append(l.idle, r)
 	}
 	d.finish(request, err)

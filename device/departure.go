@@ -2,12 +2,14 @@ package device
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/golci/golci/internal/fault"
 	"github.com/golci/golci/internal/fifo"
 	"github.com/golci/golci/internal/op"
+	"github.com/golci/golci/internal/region"
 )
 
 // departures is what a device does about peers that close or die.
@@ -76,13 +78,12 @@ func (d *Device) depart(p *peer, cause error) {
 	if d.closing {
 		failure = errDeviceClosed
 	}
-	stopped := closed || errors.Is(cause, fault.ErrPeerDied)
 	for r := range d.eachPending {
 		if r.peer == op.AnyRank && r.space.Group.RankOf(p.rank) >= 0 && (!closed || d.deserted(r.space.Group) != nil) {
 			r.peer = p.rank
 		}
 		if r.peer == p.rank {
-			d.cutOff(r, failure, stopped)
+			d.cutOff(r, failure)
 		}
 	}
 	if p.received > 0 {
@@ -91,6 +92,25 @@ func (d *Device) depart(p *peer, cause error) {
 	for _, w := range d.watchers {
 		d.announce(w, p)
 	}
+}
+
+// cutOff fails a request whose peer will not answer. That peer may be paused in
+// the middle of a copy to the buffer, and nothing can stop it from going on.
+func (d *Device) cutOff(r *request, cause error) {
+	if r.exposed && !d.peers[r.peer].Memory.Revoke() && (r.kind == recvKind || r.kind == fetchKind) {
+		region.Quarantine(r.buf)
+		if r.run != nil {
+			r.run.tainted = true
+		} else {
+			cause = taint(cause)
+		}
+	}
+	d.finish(r, cause)
+}
+
+// taint adds to a failure that its buffer is not free.
+func taint(cause error) error {
+	return fmt.Errorf("%w; do not reuse the buffer, since a paused sender may yet write to it", cause)
 }
 
 // deserted returns the error of one of g's other members if they are all gone.

@@ -2,7 +2,6 @@ package device
 
 import (
 	"github.com/golci/golci/internal/fifo"
-	"github.com/golci/golci/internal/kernel"
 	"github.com/golci/golci/internal/race"
 	"github.com/golci/golci/internal/wire"
 )
@@ -128,9 +127,8 @@ func (d *Device) stepPush(p *peer, r *request, t *transfer, limit int) bool {
 // read copies from a peer's buffer, by the cheapest means that works.
 func (d *Device) read(p *peer, dst []byte, from wire.Place, at int) bool {
 	if src := d.reach(p, from, at, len(dst)); src != nil {
-		kernel.Copy(dst, src)
 		p.traffic.MappedBytes += uint64(len(dst))
-		return !p.Memory.Revoked()
+		return p.Memory.ReadMapped(dst, src)
 	}
 	if from.Addr == 0 || !p.Memory.Read(dst, from.Addr+uint64(at)) {
 		return false
@@ -141,8 +139,7 @@ func (d *Device) read(p *peer, dst []byte, from wire.Place, at int) bool {
 
 // write is the mirror of read.
 func (d *Device) write(p *peer, src []byte, to wire.Place, at int) bool {
-	if dst := d.reach(p, to, at, len(src)); dst != nil && !p.Memory.Revoked() {
-		kernel.Copy(dst, src)
+	if dst := d.reach(p, to, at, len(src)); dst != nil && p.Memory.WriteMapped(dst, src) {
 		p.traffic.MappedBytes += uint64(len(src))
 		return true
 	}

@@ -93,7 +93,8 @@ func (rt *Runtime) Abort(code int, reason string) { rt.core.Abort(code, reason) 
 // [ErrClosed], and tells the peers. It waits for their libraries to acknowledge,
 // not for them to close, and gives up with an error after the [CloseTimeout].
 // Pending work and peers that closed first are no error. A process that exits
-// without it may lose messages.
+// without it may lose messages. If it gives up on a sender that was paused in the
+// middle of a copy, that receive's error says not to reuse the buffer.
 func (rt *Runtime) Close() error {
 	err := rt.core.Close()
 	defaultRuntime.CompareAndSwap(rt, nil)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -95,4 +96,55 @@ func TestCloseIsBounded(t *testing.T) {
 		signalAll(unix.SIGCONT, paused)
 		j.exits(0)
 	})
+}
+
+// closingOnAWriter pauses a sender that is copying into its region, and closes.
+// Only the sender can make that a plain copy, so it does little else.
+var closingOnAWriter = program("closing on a paused writer", func(collective bool) {
+	const size = 32 * mib
+	rt := get(lci.Init())
+	transfer := func(buf []byte) lci.Operation {
+		switch {
+		case collective:
+			return lci.Broadcast().Root(1).Buf(buf)
+		case rt.Rank() == 1:
+			return lci.Send().To(0).Buf(buf)
+		}
+		return lci.Recv().From(1).Buf(buf)
+	}
+	done, writer := lci.NewCounter(rt.Device()), []int{os.Getpid()}
+	region := get(rt.Alloc(size))
+	buf, name := region.Bytes(), []lci.RemoteRegion{region.Remote()}
+	must(lci.Broadcast().Root(1).Buf(lci.Bytes(writer)).Call())
+	must(lci.Broadcast().Root(0).Buf(lci.Bytes(name)).Call())
+	if rt.Rank() == 1 {
+		must(lci.Put().Region(name[0]).Buf([]byte{0}).Call()) // which maps the region
+		must(transfer(bytes.Repeat([]byte{1}, size)).Post(done))
+		assertLost(awaitLoss(0), 0)
+		must(rt.Close())
+		return
+	}
+	must(transfer(buf).Post(done))
+	for buf[2*mib] == 0 {
+		rt.Device().Progress()
+	}
+	pause(writer[0])
+	_ = rt.Close() // it gives up
+	err := done.Wait(context.Background(), 1)
+	warned := err != nil && strings.Contains(err.Error(), "do not reuse the buffer")
+	clear(buf)
+	signalAll(unix.SIGCONT, writer[0])
+	eventually("the writer ends", func() bool { return !running(writer[0]) })
+	assert(warned || !bytes.Contains(buf, []byte{1}), "the buffer was written after the outcome %v", err)
+	report("warned", warned)
+})
+
+func TestFailureSaysIfAPausedSenderMayYetWrite(t *testing.T) {
+	t.Parallel()
+	for _, collective := range []bool{false, true} {
+		eventually("the pause falls within a copy", func() bool {
+			j := launch(t, 2, closingOnAWriter(collective), "LCI_CLOSE_TIMEOUT=100ms")
+			return collect[bool](j.exits(0), "warned", 1)[0]
+		})
+	}
 }

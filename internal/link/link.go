@@ -136,10 +136,13 @@ type Memory interface {
 	Read(dst []byte, addr uint64) bool
 	// Write is the mirror of Read. It does not start after Revoke.
 	Write(addr uint64, src []byte) bool
-	// Revoke withdraws every address that this rank has given the peer.
-	Revoke()
-	// Revoked reports whether the peer has called Revoke.
-	Revoked() bool
+	// ReadMapped and WriteMapped do the same where the peer's memory is mapped.
+	ReadMapped(dst, src []byte) bool
+	WriteMapped(dst, src []byte) bool
+	// Revoke withdraws every address that this rank has given the peer, and
+	// blocks briefly for a write that has begun. It returns false if that may yet
+	// go on, as it does when the peer was paused in the middle of it.
+	Revoke() (safe bool)
 	// Import fetches what the peer's Config.Export returns for key; nil, nil if
 	// it has no such region. It blocks until the peer answers or either carrier
 	// closes, and any goroutine may call it, without the device's lock.

@@ -38,10 +38,10 @@ func Map(file *os.File) (Mapping, error) {
 	return Mapping{whole: whole, bytes: whole[headerSize:len(whole):len(whole)]}, nil
 }
 
-// Unmap ends the mapping. If it has had a window, a copy may be under way, so
-// that is left to the garbage collector.
+// Unmap ends the mapping, unless it is in quarantine. If it has had a window, a
+// copy may be under way, so that is left to the garbage collector.
 func (m *Mapping) Unmap() error {
-	if m.lease == nil {
+	if m.lease == nil && !m.quarantined() {
 		return segment.Unmap(m.whole)
 	}
 	m.lease = nil

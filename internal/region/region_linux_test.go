@@ -168,3 +168,18 @@ func TestApply(t *testing.T) {
 		t.Errorf("concurrent additions came to %d", words[0])
 	}
 }
+
+func TestQuarantinedRegionKeepsItsAddresses(t *testing.T) {
+	var table Table
+	kept, other := alloc(t, &table, 100), alloc(t, &table, 100)
+	Quarantine(kept.Bytes[99:])
+	for _, r := range []*Region{kept, other} {
+		table.Remove(r)
+		if err := r.Free(); err != nil {
+			t.Fatal(err)
+		}
+		if err := unix.Msync(r.mapping.whole, unix.MS_ASYNC); (err == nil) != (r == kept) {
+			t.Errorf("in quarantine: %t; msync after Free: %v", r == kept, err)
+		}
+	}
+}

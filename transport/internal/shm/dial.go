@@ -46,7 +46,7 @@ func (p *peer) connect() {
 	}
 	defer conn.Close()
 	c.tell(event{rank: p.rank, ring: a})
-	c.watch(ctx, conn, p.rank)
+	a.hungUp.Store(c.watch(ctx, conn, p.rank))
 }
 
 // offerRing fills in a. It returns once the peer has admitted the ring.
@@ -141,14 +141,16 @@ func unreachable(err error) error {
 }
 
 // watch reports the hang-up of a ring's socket, unless ctx ends first.
-func (c *carrier) watch(ctx context.Context, conn *net.UnixConn, rank int) {
+func (c *carrier) watch(ctx context.Context, conn *net.UnixConn, rank int) (hungUp bool) {
 	cause := fault.ErrPeerDied
-	if _, err := conn.Read(make([]byte, 1)); err == nil {
+	_, err := conn.Read(make([]byte, 1))
+	if err == nil {
 		cause = errors.New("wrote to a socket that should be silent")
 	}
 	if ctx.Err() == nil {
 		c.tell(event{rank: rank, cause: cause})
 	}
+	return isHangUp(err)
 }
 
 // interruptAtEnd fails every read and write once ctx ends. Closing is left to

@@ -26,8 +26,9 @@ type word struct {
 //	| ringHeader | slot, slot, ... | data area |
 type ringHeader struct {
 	// The reader stores these.
-	freed word // the cursor up to which the writer may reuse the ring
-	cold  word // nonzero while the reader looks only if its inbox says so
+	freed   word // the cursor up to which the writer may reuse the ring
+	cold    word // nonzero while the reader looks only if its inbox says so
+	copying word // nonzero while it may be copying into the writer's memory
 
 	// The writer stores these.
 	wantSpace word // nonzero while it wants to be woken when freed moves

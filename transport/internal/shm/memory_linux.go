@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/golci/golci/internal/kernel"
 )
 
 const (
@@ -57,25 +59,24 @@ func remoteOf(conn *net.UnixConn, id identity) (m remote) {
 }
 
 func (p *peer) Read(dst []byte, addr uint64) bool {
-	return p.copyAcross(unix.SYS_PROCESS_VM_READV, dst, addr) && !p.Revoked()
+	return p.copyAcross(unix.SYS_PROCESS_VM_READV, dst, addr) && p.readInTime()
 }
 
 func (p *peer) Write(addr uint64, src []byte) bool {
-	return p.copyAcross(unix.SYS_PROCESS_VM_WRITEV, src, addr)
+	return p.writing(func() bool { return p.copyAcross(unix.SYS_PROCESS_VM_WRITEV, src, addr) })
 }
 
-// Revoke marks the outgoing ring, which is how the addresses travelled.
-func (p *peer) Revoke() {
-	p.revoked = true
-	if p.out.header != nil {
-		p.out.header.revoked.Store(1)
-	}
+func (p *peer) ReadMapped(dst, src []byte) bool {
+	kernel.Copy(dst, src)
+	return p.readInTime()
 }
 
-func (p *peer) Revoked() bool { return p.in.header == nil || p.in.header.revoked.Load() != 0 }
+func (p *peer) WriteMapped(dst, src []byte) bool {
+	return p.writing(func() bool { kernel.Copy(dst, src); return true })
+}
 
 func (p *peer) copyAcross(call uintptr, local []byte, addr uint64) bool {
-	for p.memory.prove() && !p.Revoked() {
+	for p.memory.prove() && p.permitted() {
 		if len(local) == 0 {
 			return true
 		}

@@ -24,6 +24,7 @@ type attachment struct {
 	door     door
 	memory   remote             // if incoming
 	hangUp   context.CancelFunc // ends the ring's socket
+	hungUp   atomic.Bool        // if outgoing: the peer has ended it
 }
 
 // release accepts a nil or half-made attachment.

@@ -21,10 +21,10 @@ type peer struct {
 	starved   bool   // whether it is in carrier.starved
 	refusedAt cursor // out.freed at the last refusal
 
-	dialled bool
-	revoked bool
-	cause   error // why the link has ended, or nil
-	memory  remote
+	dialled    bool
+	revocation revocation
+	cause      error // why the link has ended, or nil
+	memory     remote
 
 	sending, receiving *attachment // own what out and in point to; may be nil
 
@@ -153,8 +153,8 @@ func (p *peer) attach(a *attachment) {
 	}
 	p.sending = a
 	p.out = writer{ring: ringAt(a.mem, a.geometry)}
-	if p.revoked {
-		p.Revoke()
+	if p.revocation != unrevoked {
+		p.out.header.revoked.Store(1)
 	}
 }
 
