@@ -53,6 +53,57 @@ func TestOneRanksFailureReachesTheOthers(t *testing.T) {
 	}
 }
 
+// dawdler is a connection whose goroutine loses its CPU after every write.
+type dawdler struct{ net.Conn }
+
+func (d dawdler) Write(p []byte) (int, error) {
+	defer time.Sleep(20 * time.Millisecond)
+	return d.Conn.Write(p)
+}
+
+// Rank 0 may exit as soon as it has closed the meeting. A guest that it had only
+// just admitted would take a bare hang-up for the death of rank 0.
+func TestGuestAtTheDoorLearnsWhoDied(t *testing.T) {
+	for name, closesFirst := range map[string]bool{"just admitted": false, "not yet admitted": true} {
+		t.Run(name, func(t *testing.T) {
+			root := NewRoot(3, []byte("token"), slog.New(slog.DiscardHandler))
+			rootsEnd, guestsEnd := connectedPair(t)
+			go func() { _ = root.greet(dawdler{rootsEnd}) }()
+			root.Fail(lost(1, io.EOF))
+			if closesFirst {
+				root.Close()
+			}
+			guest, err := Enter(t.Context(), guestsEnd, []byte("token"), 2, 3)
+			if !closesFirst {
+				root.Close()
+			}
+			rootsEnd.Close() // as its exit does
+			if err == nil {
+				_, err = guest.Exchange(t.Context(), nil)
+			}
+			if err == nil || !strings.HasSuffix(err.Error(), "rank 1 has died during start-up") {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func connectedPair(t *testing.T) (accepted, dialled net.Conn) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if dialled, err = net.Dial("tcp", listener.Addr().String()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { dialled.Close() })
+	if accepted, err = listener.Accept(); err != nil {
+		t.Fatal(err)
+	}
+	return accepted, dialled
+}
+
 // bumped makes the handshake's greeting name another version.
 type bumped struct {
 	net.Conn

@@ -22,10 +22,12 @@ type Root struct {
 	listeners   []net.Listener
 	arrivals    chan arrival
 	closed      chan struct{}
+	entering    sync.WaitGroup // guests that are seated, and that Fail cannot reach yet
 
 	mu      sync.Mutex
 	seated  []bool     // by rank: it has been admitted
 	conns   []net.Conn // by rank, once its handshake is over
+	over    bool       // Close has begun
 	refusal error      // the latest reason to turn a would-be rank away
 	failure error      // why the meeting ended
 }
@@ -86,29 +88,13 @@ func (r *Root) Full() bool {
 	return true
 }
 
+// greet admits a guest, and reports what it says until its connection ends.
 func (r *Root) greet(conn net.Conn) error {
-	rank := 0
-	_, err := auth.Accept(conn, r.token, func(h auth.Hello) ([]byte, error) {
-		if err := r.seat(h); err != nil {
-			r.noteRefusal(err)
-			return nil, err
-		}
-		rank = h.From
-		return r.salt, nil
-	})
-	if errors.Is(err, auth.ErrSecret) || errors.Is(err, auth.ErrVersion) {
-		r.noteRefusal(explain(err))
-	}
-	if err == nil {
-		err = conn.SetDeadline(time.Time{})
-	}
+	rank, err := r.admit(conn)
 	if err != nil {
 		if rank != 0 {
 			r.report(arrival{rank: rank, err: err})
 		}
-		return err
-	}
-	if err := r.keep(rank, conn); err != nil {
 		return err
 	}
 	for {
@@ -117,6 +103,31 @@ func (r *Root) greet(conn net.Conn) error {
 			return nil
 		}
 	}
+}
+
+// admit returns the rank of a guest that got a seat, even with an error, or 0.
+func (r *Root) admit(conn net.Conn) (rank int, err error) {
+	_, err = auth.Accept(conn, r.token, func(h auth.Hello) ([]byte, error) {
+		if err := r.seat(h); err != nil {
+			r.noteRefusal(err)
+			return nil, err
+		}
+		rank = h.From
+		return r.salt, nil
+	})
+	if rank != 0 {
+		defer r.entering.Done()
+	}
+	if errors.Is(err, auth.ErrSecret) || errors.Is(err, auth.ErrVersion) {
+		r.noteRefusal(explain(err))
+	}
+	if err != nil {
+		return rank, err
+	}
+	if err := conn.SetDeadline(time.Time{}); err != nil {
+		return rank, err
+	}
+	return rank, r.keep(rank, conn)
 }
 
 func (r *Root) seat(h auth.Hello) error {
@@ -131,8 +142,11 @@ func (r *Root) seat(h auth.Hello) error {
 		return fmt.Errorf("there is no rank %d in a job of %d", h.From, size)
 	case h.From == 0 || r.seated[h.From]:
 		return fmt.Errorf("duplicate rank: another process has joined as rank %d", h.From)
+	case r.over:
+		return r.failure
 	}
 	r.seated[h.From] = true
+	r.entering.Add(1)
 	return nil
 }
 
@@ -238,14 +252,17 @@ func (r *Root) Fail(err error) {
 	}
 }
 
-// Close is that of Meeting.
+// Close is that of Meeting. It returns once every seated guest has been told of
+// a failure: this process may then exit, and a bare hang-up would get the blame.
 func (r *Root) Close() {
 	close(r.closed)
 	for _, listener := range r.listeners {
 		listener.Close()
 	}
+	defer r.entering.Wait()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.over = true
 	if r.failure == nil {
 		r.failure = errors.New("the rendezvous is over")
 	}
