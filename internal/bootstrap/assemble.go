@@ -70,7 +70,7 @@ func (s *startup) run(ctx context.Context) (m *membership, err error) {
 	if s.size > 1 {
 		// Nobody may go on, and perhaps exit or pause, until all are linked.
 		if _, err := s.meeting.Exchange(ctx, nil); err != nil {
-			links.Close()
+			links.Close(err)
 			return nil, err
 		}
 	}

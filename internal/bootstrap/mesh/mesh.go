@@ -12,6 +12,7 @@ package mesh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -20,6 +21,7 @@ import (
 	"time"
 
 	"github.com/golci/golci/internal/bootstrap/control"
+	"github.com/golci/golci/internal/fault"
 )
 
 // patience is how long a neighbour may keep silent before others are linked
@@ -103,10 +105,18 @@ func Connect(ctx context.Context, cfg Config) (*Mesh, error) {
 	return m, nil
 }
 
-// Close withdraws a rank whose start-up failed. Its peers see it die.
-func (m *Mesh) Close() {
+// Close withdraws a rank whose start-up failed. Its peers see it die, but if the
+// cause was another rank's death, they hear of that first.
+func (m *Mesh) Close(cause error) {
+	ctx, cancel := context.WithTimeout(context.Background(), maxLinger)
+	defer cancel()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if dead, ok := errors.AsType[*fault.PeerError](cause); ok && errors.Is(dead, fault.ErrPeerDied) && dead.Rank < len(m.peers) {
+		m.hear(message{kind: newsDied, rank: dead.Rank}, nil)
+		sent := m.mark()
+		m.await(ctx, func() bool { return m.everyLink(sent.written) })
+	}
 	m.shut()
 }
 

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"bytes"
+	"io"
 	"log/slog"
 	"math/bits"
 	"math/rand/v2"
@@ -9,9 +10,11 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/golci/golci/internal/auth"
 	"github.com/golci/golci/internal/bootstrap/control"
+	"github.com/golci/golci/internal/fault"
 )
 
 func TestMessageCutAtEveryByte(t *testing.T) {
@@ -206,5 +209,45 @@ func TestRankThatWasGivenUpShunsNobody(t *testing.T) {
 		if string(reply) != want || (err == nil) != (want == shunned) {
 			t.Errorf("rank %d gets %q, %v", from, reply, err)
 		}
+	}
+}
+
+// A rank whose start-up fails may exit at once. A neighbour that saw that first
+// would name it, and not the rank whose death was the cause.
+func TestRankThatGivesUpFirstSaysWhoDied(t *testing.T) {
+	const victim, neighbour = 1, 2
+	for name, giveUp := range map[string]func(m *Mesh){
+		"in Join": func(m *Mesh) {
+			m.mu.Lock()
+			m.hear(message{kind: newsDied, rank: victim}, nil)
+			m.mu.Unlock()
+			_, _, _ = m.Join(t.Context(), "s", nil, nil) // it fails for the victim's sake
+		},
+		"at the rendezvous": func(m *Mesh) { m.Close(&fault.PeerError{Rank: victim, Cause: fault.ErrPeerDied}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := &Mesh{
+				cfg:   Config{Addresses: make([]Address, 3), Log: slog.New(slog.DiscardHandler)},
+				peers: make([]peer, 3), sessions: map[string]*session{},
+			}
+			m.changed.L = &m.mu
+			near, far := net.Pipe()
+			l := m.newLink(neighbour)
+			l.conn, l.current = near, true
+			go m.write(l)
+			heard := make(chan message)
+			go func() {
+				time.Sleep(patience / 50) // a pipe's writer waits, as it might for a CPU
+				body, _ := control.ReadFrame(far)
+				first, _ := parseMessage(body, 3) // an error leaves it empty
+				_, _ = io.Copy(io.Discard, far)
+				heard <- first
+			}()
+			giveUp(m)
+			near.Close() // as its exit does
+			if first := <-heard; first.kind != newsDied || first.rank != victim {
+				t.Errorf("the neighbour first heard %+v", first)
+			}
+		})
 	}
 }

@@ -64,19 +64,23 @@ func (m *Mesh) Join(ctx context.Context, name string, card []byte, left func(ran
 	})
 	m.holdIfAborted()
 	if s.joined < size {
-		err := s.doomed
-		if err == nil {
-			absent := control.NameRanks(size, func(rank int) bool { return s.members[rank].joined == 0 })
-			err = fmt.Errorf("%s did not join: %w", absent, ctx.Err())
+		if s.doomed != nil {
+			m.leave(s) // or this rank's exit could be blamed for what made it fail
+			return nil, nil, s.doomed
 		}
+		absent := control.NameRanks(size, func(rank int) bool { return s.members[rank].joined == 0 })
 		m.withdraw(s)
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("%s did not join: %w", absent, ctx.Err())
 	}
 	cards := make([][]byte, size)
 	for rank, member := range s.members {
 		cards[rank] = bytes.Clone(member.card)
 	}
-	return cards, func() { m.leave(s) }, nil
+	return cards, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.leave(s)
+	}, nil
 }
 
 // leave announces that this rank is out of s, and waits until the news will
@@ -86,8 +90,6 @@ func (m *Mesh) Join(ctx context.Context, name string, card []byte, left func(ran
 func (m *Mesh) leave(s *session) {
 	ctx, cancel := context.WithTimeout(context.Background(), maxLinger)
 	defer cancel()
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	if s.members[m.cfg.Rank].left != 0 {
 		return
 	}
